@@ -1,0 +1,1 @@
+"""What every layer shares: errors, settings, random draws, progress bars and saved folders."""

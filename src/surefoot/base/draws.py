@@ -1,0 +1,54 @@
+"""Random numbers that depend on an episode's seed and step, and never on its batch or worker."""
+
+import math
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def generator(seed: int, purpose: str) -> np.random.Generator:
+    """A generator that shares nothing with those of other seeds or purposes."""
+    if seed < 0:
+        raise SurefootError(f"A seed must be 0 or more (got {seed}).")
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
+
+
+def episode_seeds(seed: int, purpose: str, count: int) -> Array:
+    """Consecutive seeds from a random start, so that recording, training and testing never share one."""
+    if count < 1:
+        raise SurefootError(f"The number of episodes must be at least 1 (got {count}).")
+    return generator(seed, purpose).integers(2**31) + np.arange(count)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One SplitMix64 stream per row (Steele, Lea and Flood, 2014), computed for all rows at once."""
+
+    keys: Array  # (B,) uint64
+
+    @classmethod
+    def at(cls, seeds: Array, step: int) -> "Draws":
+        return cls(_mix(_mix(seeds.astype(np.uint64) + _GOLDEN) + np.uint64(step)))
+
+    def uniform(self, purpose: str, *shape: int) -> Array:
+        """(B, *shape) numbers strictly between 0 and 1."""
+        start = _mix(self.keys ^ np.uint64(zlib.crc32(purpose.encode())))
+        counter = np.arange(1, math.prod(shape) + 1, dtype=np.uint64) * _GOLDEN
+        bits = _mix(start[:, None] + counter) >> np.uint64(12)
+        return ((bits + 0.5) / 2.0**52).reshape(len(start), *shape)
+
+    def normal(self, purpose: str, *shape: int) -> Array:
+        return np.asarray(ndtri(self.uniform(purpose, *shape)), np.float32)
+
+
+def _mix(x: Array) -> Array:
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))

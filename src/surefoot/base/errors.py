@@ -1,0 +1,31 @@
+"""The one error that bad input raises."""
+
+import importlib
+from types import ModuleType
+
+from pydantic import ValidationError
+
+
+class SurefootError(ValueError):
+    """Bad input. The message names the cause and the fix."""
+
+
+def explain(error: ValidationError) -> str:
+    """A validation error as one line that names each field, its rule and the value given."""
+    faults = []
+    for fault in error.errors():
+        field = ".".join(map(str, fault["loc"]))
+        rule = fault["msg"].removeprefix("Value error, ")
+        given = "" if isinstance(fault["input"], dict) else f" (got {fault['input']!r:.60})"
+        faults.append(f"{field}: {rule}{given}" if field else rule)
+    return "; ".join(faults[:3])
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that an optional extra provides, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise SurefootError(
+            f"This needs the package {error.name}. In Surefoot's folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,126 @@
+"""Saved folders: written whole or not at all, versioned, and checked against their hashes."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import ValidationError
+
+from surefoot.base.errors import SurefootError, explain
+from surefoot.base.types import Location, Settings
+
+Kind = Literal["episodes", "agent", "critic", "demo"]
+VERSIONS: dict[Kind, int] = {"episodes": 1, "agent": 1, "critic": 1, "demo": 1}
+MANIFEST = "manifest.json"
+CONFIG = "config.json"
+
+S = TypeVar("S", bound=Settings)
+
+
+class Manifest(Settings, extra="ignore"):
+    surefoot: str  # the kind of folder
+    version: int
+    files: dict[str, str]  # relative path -> SHA-256
+
+
+def check_output(path: Location, overwrite: bool) -> None:
+    """Refuse an output that could not be written, so that long work can fail before it starts."""
+    path = Path(path)
+    parent = next(folder for folder in path.resolve().parents or [path] if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise SurefootError(f"Cannot write {path}: {parent} is not a writable folder.")
+    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+        return
+    if not overwrite:
+        raise SurefootError(f"{path} already exists. Choose another name, or pass --overwrite.")
+    if not is_saved_folder(path):
+        raise SurefootError(f"{path} is not a folder that Surefoot wrote, so it stays. Choose another name.")
+    if foreign := sorted(set(_files(path)) - set(_manifest(path).files)):
+        raise SurefootError(
+            f"{path} holds {foreign[0]}, which Surefoot did not write. Move it, or choose another name."
+        )
+
+
+@contextmanager
+def new_folder(path: Location, kind: Kind, config: Settings, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a draft folder to fill. It takes the name `path` only once it is whole and on disk."""
+    check_output(path, overwrite)
+    final = Path(path).resolve()
+    final.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{final.name}.unfinished-", dir=final.parent) as scratch:
+        draft, replaced = Path(scratch, "new"), Path(scratch, "old")
+        draft.mkdir()
+        yield draft
+        (draft / CONFIG).write_text(config.model_dump_json(indent=1), encoding="utf-8")
+        hashes = {name: _sha256(draft / name) for name in _files(draft)}
+        manifest = Manifest(surefoot=kind, version=VERSIONS[kind], files=hashes)
+        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        for name in [*hashes, MANIFEST]:
+            with (draft / name).open("rb+") as file:
+                os.fsync(file.fileno())
+        check_output(path, overwrite)  # another run may have taken the name meanwhile
+        try:
+            if final.exists():
+                final.rename(replaced)
+            draft.rename(final)
+        finally:
+            if replaced.exists() and not final.exists():
+                replaced.rename(final)
+
+
+def open_folder(path: Location, kind: Kind, config: type[S]) -> S:
+    """Check a saved folder's kind, version and hashes, and return its settings."""
+    path = Path(path)
+    if not path.exists():
+        raise SurefootError(f"{path} does not exist.")
+    manifest = _manifest(path)
+    if manifest.surefoot != kind:
+        raise SurefootError(f"{path} holds a saved {manifest.surefoot!r}, where {kind!r} is needed.")
+    if manifest.version > VERSIONS[kind]:
+        raise SurefootError(
+            f"{path} has format version {manifest.version}, and this Surefoot reads up to "
+            f"{VERSIONS[kind]}. Upgrade Surefoot."
+        )
+    present = set(_files(path))
+    ours = {name for name in present if name == CONFIG or name.endswith((".parquet", ".safetensors"))}
+    for name in sorted({*manifest.files, *(name for name in ours if "/" not in name)}):
+        if name not in present:
+            raise SurefootError(f"{path / name} is missing. Restore it from a copy.")
+        if _sha256(path / name) != manifest.files.get(name):
+            raise SurefootError(
+                f"{path / name} does not match {MANIFEST}: it is damaged or altered. Restore it from a copy."
+            )
+    return _parse(path / CONFIG, config)
+
+
+def is_saved_folder(path: Path) -> bool:
+    return (path / MANIFEST).is_file() and b'"surefoot"' in (path / MANIFEST).read_bytes()
+
+
+def _manifest(path: Path) -> Manifest:
+    if not (path / MANIFEST).is_file():
+        raise SurefootError(f"{path} is not a folder that Surefoot wrote: it has no {MANIFEST}.")
+    return _parse(path / MANIFEST, Manifest)
+
+
+def _parse(file: Path, model: type[S]) -> S:
+    try:
+        return model.model_validate_json(file.read_bytes())
+    except ValidationError as error:
+        raise SurefootError(f"{file} is damaged: {explain(error)}") from error
+
+
+def _files(folder: Path) -> list[str]:
+    """Every file below the folder, but for its own manifest and a file manager's hidden litter."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    names = (f.relative_to(folder).as_posix() for f in files if not f.name.startswith((".DS_Store", "._")))
+    return sorted(name for name in names if name != MANIFEST)
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""The data model, the native store, and a reader for each outside format."""

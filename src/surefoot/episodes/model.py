@@ -1,0 +1,184 @@
+"""Episodes: what was seen, decided and done, and how it ended.
+
+frame      0    1    2    3    4    5        observations[t] is seen before actions[t] is sent
+decision   0              1                  decisions.steps == [0, 3]
+chunk      a0   a1   a2 | a3   a4   a5       candidates[d, played[d]] starts at frame steps[d]
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+from pydantic import FiniteFloat, PositiveFloat
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array, Settings
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    TIMEOUT = "timeout"  # missed the deadline: a true failure
+    ABORT = "abort"  # cut short from outside: says nothing about the policy
+    UNKNOWN = "unknown"  # never labelled
+
+    @property
+    def known(self) -> bool:
+        return self not in (Outcome.ABORT, Outcome.UNKNOWN)
+
+    @property
+    def failed(self) -> bool:
+        return self in (Outcome.FAILURE, Outcome.TIMEOUT)
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """One episode's D decisions, each among K candidates of H steps. A discrete move has H = 1."""
+
+    steps: Array  # (D,) the frame at which each was taken
+    candidates: Array  # (D, K, H, A)
+    probabilities: Array  # (D, K) of playing each candidate, exploration included
+    played: Array  # (D,) index of the candidate played
+    routes: Array  # (D,) the played candidate's route tag, or -1
+    forecasts: Array  # (D,) the probability of success that the agent stated, or NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    name: str
+    observations: Array  # (T, O) float32
+    actions: Array  # (T, A) float32
+    outcome: Outcome = Outcome.UNKNOWN
+    rewards: Array | None = None  # (T,)
+    plans: Array | None = None  # (T, L, A) a teacher's plan from each frame, if not the actions that followed
+    decisions: Decisions | None = None
+    deadline: int | None = None  # steps allowed
+    seed: int | None = None
+    policy: str | None = None  # the identity of the agent that played
+    route: str | None = None  # a tag, such as the operator's name
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def fingerprint(self) -> str:
+        """Recognises this episode wherever it is stored."""
+        content = self.name.encode() + self.observations.tobytes() + self.actions.tobytes()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+
+class Schema(Settings):
+    """What the columns of a set of episodes mean."""
+
+    observation_names: tuple[str, ...]  # one per dimension
+    action_names: tuple[str, ...]
+    fps: PositiveFloat | None = None
+    action_limits: tuple[tuple[FiniteFloat, FiniteFloat], ...] | None = None  # the action space, if known
+
+    @property
+    def observation_dim(self) -> int:
+        return len(self.observation_names)
+
+    @property
+    def action_dim(self) -> int:
+        return len(self.action_names)
+
+    def require_sizes_of(self, other: "Schema", mine: str, theirs: str) -> None:
+        if (self.observation_dim, self.action_dim) != (other.observation_dim, other.action_dim):
+            raise SurefootError(
+                f"The sizes do not fit: {mine} has observations of {self.observation_dim} numbers and "
+                f"actions of {self.action_dim}, but {theirs} has {other.observation_dim} and "
+                f"{other.action_dim}. Both must come from the same task."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """A non-empty sequence of episodes with one schema and only finite numbers."""
+
+    items: tuple[Episode, ...]
+    schema: Schema
+    source: str = "the episodes"  # names them in messages
+    format: str = "memory"
+    notes: tuple[str, ...] = ()  # how a reader understood the source
+
+    def __post_init__(self) -> None:
+        if not self.items:
+            raise SurefootError(f"{self.source} holds no episodes.")
+        for episode in self.items:
+            self._check(episode, "observation", episode.observations, self.schema.observation_names)
+            self._check(episode, "action", episode.actions, self.schema.action_names)
+
+    def _check(self, episode: Episode, field: str, values: Array, names: tuple[str, ...]) -> None:
+        where = f"{self.source}, episode {episode.name}"
+        if not values.size:
+            raise SurefootError(f"{where} has no {field}s. Remove it or record it again.")
+        if values.shape != (len(episode), len(names)):
+            raise SurefootError(
+                f"{where}: the {field}s have shape {values.shape}, not {(len(episode), len(names))}."
+            )
+        if not np.isfinite(values).all():
+            frame, column = np.argwhere(~np.isfinite(values))[0]
+            raise SurefootError(
+                f"{where}, frame {frame}: {names[column]} is {values[frame, column]}. "
+                "Repair the value or remove the episode."
+            )
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Episode]:
+        return iter(self.items)
+
+    def __getitem__(self, index: int) -> Episode:
+        return self.items[index]
+
+    def __add__(self, other: "Episodes") -> "Episodes":
+        self.schema.require_sizes_of(other.schema, self.source, other.source)
+        return self.holding(self.items + other.items)
+
+    def __repr__(self) -> str:
+        return f"<Episodes: {len(self)} episodes, {self.frames} frames, from {self.source}>"
+
+    def holding(self, episodes: Iterable[Episode]) -> "Episodes":
+        """Other episodes under this schema and source."""
+        return replace(self, items=tuple(episodes))
+
+    @property
+    def frames(self) -> int:
+        return int(self.lengths.sum())
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.array([len(episode) for episode in self])
+
+    @cached_property
+    def succeeded(self) -> Array:
+        return np.array([episode.outcome is Outcome.SUCCESS for episode in self])
+
+    @cached_property
+    def observations(self) -> Array:
+        """(frames, O), episode after episode."""
+        return np.concatenate([episode.observations for episode in self], dtype=np.float32)
+
+    @cached_property
+    def actions(self) -> Array:
+        """(frames, A), episode after episode."""
+        return np.concatenate([episode.actions for episode in self], dtype=np.float32)
+
+    @cached_property
+    def owners(self) -> Array:
+        """(frames,) the index of each frame's episode."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def steps(self) -> Array:
+        """(frames,) each frame's position in its episode."""
+        return np.arange(self.frames) - (np.cumsum(self.lengths) - self.lengths)[self.owners]
+
+    @cached_property
+    def remaining(self) -> Array:
+        """(frames,) the frames left in each frame's episode, counting itself."""
+        return np.asarray(self.lengths[self.owners] - self.steps)
