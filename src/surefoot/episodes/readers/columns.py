@@ -1,0 +1,92 @@
+"""Which columns of a recording hold what, and the names of their dimensions."""
+
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pydantic import PositiveFloat
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Settings
+
+
+class Columns(Settings):
+    """What a recording calls its columns. A field left unset takes the format's default."""
+
+    observation: tuple[str, ...] | None = None  # in this order; `joint_*` matches several
+    action: tuple[str, ...] | None = None
+    episode: str | None = None
+    timestamp: str | None = None
+    success: str | None = None
+    fps: PositiveFloat | None = None  # replaces the recording's own rate
+
+    def refuse(self, source: Path, reason: str, *roles: str) -> None:
+        """Stop at a flag that means nothing for this source, which would otherwise be ignored."""
+        for role in roles:
+            if getattr(self, role):
+                raise SurefootError(f"--{role}-column does not apply to {source}: {reason}. Leave it out.")
+
+    def several(self, role: str, present: Collection[str], default: Sequence[str], source: Path) -> list[str]:
+        """The observation's or the action's columns: those asked for, or else the defaults present."""
+        chosen = [name for asked in getattr(self, role) or () for name in _find(role, asked, present, source)]
+        chosen = chosen or [name for name in default if name in present]
+        if not chosen:
+            raise no_column(role, present, source)
+        return list(dict.fromkeys(chosen))
+
+    def one(self, role: str, present: Collection[str], default: str, source: Path) -> str | None:
+        """The episode, timestamp or success column, if there is one."""
+        if not (asked := getattr(self, role)):
+            return default if default in present else None
+        first, *others = _find(role, asked, present, source)
+        if others:
+            raise SurefootError(f"--{role}-column {asked} matches {listed([first, *others])}. Name only one.")
+        return first
+
+
+def matching(asked: str, present: Collection[str]) -> list[str]:
+    """The column of this name, or else those that match it as a pattern, in any letter case."""
+    asked = asked.strip()
+    return (
+        [name for name in present if name == asked]
+        or [name for name in present if name.lower() == asked.lower()]
+        or [name for name in present if fnmatchcase(name.lower(), asked.lower().replace("[", "[[]"))]
+    )
+
+
+def no_column(role: str, present: Collection[str], source: Path) -> SurefootError:
+    return SurefootError(
+        f"{source} has no {role} column. Name it with --{role}-column. It has: {listed(present, 20)}."
+    )
+
+
+def dimension_names(
+    widths: Mapping[str, int], labels: Mapping[str, Sequence[str]] | None = None
+) -> list[str]:
+    """`column[label]` for each dimension, or `column[i]` where the labels are absent or do not fit."""
+    names = []
+    for column, width in widths.items():
+        given = (labels or {}).get(column, ())
+        if len(given) == len(set(given)) == width:
+            names += [f"{column}[{label}]" for label in given]
+        else:
+            names += [f"{column}[{i}]" for i in range(width)]
+    return names
+
+
+def choice_notes(observation: Collection[str], action: Collection[str], unused: Collection[str]) -> list[str]:
+    notes = [f"Observation: {listed(observation)}. Action: {listed(action)}."]
+    if unused:
+        notes.append(f"Left out: {listed(unused)}. --observation-column chooses the observation's columns.")
+    return notes
+
+
+def listed(names: Collection[object], most: int = 8) -> str:
+    shown = ", ".join(f"{name!s:.60}" for name in list(names)[:most]) or "none"
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def _find(role: str, asked: str, present: Collection[str], source: Path) -> list[str]:
+    if found := matching(asked, present):
+        return found
+    raise SurefootError(f"{source} has no column {asked!r} (--{role}-column). It has: {listed(present, 20)}.")

@@ -1,0 +1,17 @@
+"""The native store, whose columns were settled when it was written."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from surefoot.episodes.model import Episodes
+from surefoot.episodes.readers.columns import Columns
+from surefoot.episodes.readers.damage import decoding
+from surefoot.episodes.store import read_store
+
+
+def read_native(path: Path, columns: Columns) -> Episodes:
+    roles = "observation", "action", "episode", "timestamp", "success"
+    columns.refuse(path, "Surefoot wrote it, and its columns are fixed", *roles)
+    with decoding(path):
+        episodes = read_store(path)
+    return replace(episodes, schema=episodes.schema.but(fps=columns.fps))
