@@ -7,14 +7,18 @@ from surefoot.base.folders import is_saved_folder
 from surefoot.base.types import Location
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers.columns import Columns
+from surefoot.episodes.readers.csv_log import is_log, read_log
 from surefoot.episodes.readers.dp_zarr import is_zarr, read_zarr
+from surefoot.episodes.readers.lerobot import is_lerobot, read_lerobot
 from surefoot.episodes.readers.native import read_native
 
 __all__ = ["Columns", "read"]
 
 _FORMATS = (
     (is_saved_folder, read_native),
+    (is_lerobot, read_lerobot),
     (is_zarr, read_zarr),
+    (is_log, read_log),
 )
 
 
@@ -31,5 +35,5 @@ def read(path: Location, columns: Columns | None = None) -> Episodes:
         raise SurefootError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
     raise SurefootError(
         f"{path} is in no format that Surefoot reads. Give a folder that Surefoot wrote, a LeRobot dataset "
-        "(the folder above meta/info.json), a Diffusion Policy zarr, or a .csv or .tsv log or a folder of them."
+        "(the folder above meta/info.json), a Diffusion Policy zarr, a .csv or .tsv log, or a folder of logs."
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import PositiveFloat
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.types import Settings
+from surefoot.base.types import Array, Settings
 
 
 class Columns(Settings):
@@ -61,12 +61,12 @@ def no_column(role: str, present: Collection[str], source: Path) -> SurefootErro
 
 
 def dimension_names(
-    widths: Mapping[str, int], labels: Mapping[str, Sequence[str]] | None = None
+    values: Mapping[str, Array], labels: Mapping[str, Sequence[str]] | None = None
 ) -> list[str]:
     """`column[label]` for each dimension, or `column[i]` where the labels are absent or do not fit."""
     names = []
-    for column, width in widths.items():
-        given = (labels or {}).get(column, ())
+    for column, matrix in values.items():
+        given, width = (labels or {}).get(column, ()), matrix.shape[1]
         if len(given) == len(set(given)) == width:
             names += [f"{column}[{label}]" for label in given]
         else:

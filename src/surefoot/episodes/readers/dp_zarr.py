@@ -44,8 +44,8 @@ def read_zarr(path: Path, columns: Columns) -> Episodes:
         owners=np.repeat(np.arange(len(lengths)), lengths),
         observations=np.hstack([values[key] for key in observation]),
         actions=np.hstack([values[key] for key in action]),
-        observation_names=dimension_names({key: values[key].shape[1] for key in observation}),
-        action_names=dimension_names({key: values[key].shape[1] for key in action}),
+        observation_names=dimension_names({key: values[key] for key in observation}),
+        action_names=dimension_names({key: values[key] for key in action}),
         times=times,
         frames=np.arange(frames),
     )
@@ -90,7 +90,7 @@ class _Buffer:
             or (np.diff(ends.astype(np.int64), prepend=0) < 1).any()
         ):
             raise SurefootError(
-                f"{self.path}: {_ENDS} must be whole numbers that rise from 1 or more. Restore it from a copy."
+                f"{self.path}: {_ENDS} must be positive whole numbers that rise. Restore it from a copy."
             )
         return np.diff(ends.astype(np.int64), prepend=0)
 
