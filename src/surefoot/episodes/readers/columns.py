@@ -1,6 +1,7 @@
 """Which columns of a recording hold what, and the names of their dimensions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -44,6 +45,34 @@ class Columns(Settings):
         return first
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The columns that a reader settled on."""
+
+    observation: list[str]
+    action: list[str]
+    episode: str | None = None
+    timestamp: str | None = None
+    success: str | None = None
+    frame: str | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        """Those that hold one value a step."""
+        return [name for name in (self.episode, self.timestamp, self.success, self.frame) if name]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.labels, *self.observation, *self.action]))
+
+    def notes(self, present: Iterable[str]) -> list[str]:
+        """What was read, and which of the columns present was not."""
+        notes = [f"Observation: {listed(self.observation)}. Action: {listed(self.action)}."]
+        if unused := dict.fromkeys(name for name in present if name and name not in self.names):
+            notes.append(f"Left out: {listed(unused)}. --observation-column chooses what is observed.")
+        return notes
+
+
 def matching(asked: str, present: Collection[str]) -> list[str]:
     """The column of this name, or else those that match it as a pattern, in any letter case."""
     asked = asked.strip()
@@ -72,13 +101,6 @@ def dimension_names(
         else:
             names += [f"{column}[{i}]" for i in range(width)]
     return names
-
-
-def choice_notes(observation: Collection[str], action: Collection[str], unused: Collection[str]) -> list[str]:
-    notes = [f"Observation: {listed(observation)}. Action: {listed(action)}."]
-    if unused:
-        notes.append(f"Left out: {listed(unused)}. --observation-column chooses the observation's columns.")
-    return notes
 
 
 def listed(names: Collection[object], most: int = 8) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
@@ -13,7 +12,7 @@ import numpy as np
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.episodes.model import Episodes, Outcome
-from surefoot.episodes.readers.columns import Columns, choice_notes, listed, matching, no_column
+from surefoot.episodes.readers.columns import Choice, Columns, listed, matching, no_column
 from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet
 from surefoot.episodes.readers.rows import Rows
 
@@ -30,21 +29,6 @@ _OUTCOMES = {
     }.items()
     for word in words
 }
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """The columns to read."""
-
-    observation: list[str]
-    action: list[str]
-    episode: str | None
-    timestamp: str | None
-    success: str | None
-
-    @property
-    def names(self) -> set[str]:
-        return {*self.observation, *self.action, *filter(None, (self.episode, self.timestamp, self.success))}
 
 
 def is_log(path: Path) -> bool:
@@ -78,10 +62,7 @@ def read_log(path: Path, columns: Columns) -> Episodes:
             _outcome(marks[g], f"{path}, episode {n}") for n, g in zip(names, rows.groups, strict=True)
         ]
         verdict = f"An episode's outcome is its last entry under {choice.success}."
-    unused = dict.fromkeys(
-        name for sheet in sheets for name in sheet.header if name and name not in choice.names
-    )
-    notes = [*choice_notes(choice.observation, choice.action, unused), *naming, verdict]
+    notes = [*choice.notes(name for sheet in sheets for name in sheet.header), *naming, verdict]
     return rows.episodes("CSV", outcomes, columns.fps, notes)
 
 
@@ -105,7 +86,7 @@ def _recognised(columns: Columns, header: Sequence[str]) -> int:
     return sum(bool(matching(names[0], header)) for names in wanted)
 
 
-def _choose(sheet: Sheet, columns: Columns) -> _Choice:
+def _choose(sheet: Sheet, columns: Columns) -> Choice:
     header, file = _by_number(filter(None, sheet.header)), sheet.file
     labels = [columns.one(role, header, role, file) for role in ("episode", "timestamp", "success")]
     asked = (*(columns.observation or ()), *(columns.action or ()))
@@ -115,13 +96,13 @@ def _choose(sheet: Sheet, columns: Columns) -> _Choice:
         columns.several(role, header, _by_number(name for name in free if name.startswith(role)), file)
         for role in ("observation", "action")
     )
-    return _Choice(observation, action, *labels)
+    return Choice(observation, action, *labels)
 
 
-def _common_choice(sheets: Sequence[Sheet], columns: Columns) -> _Choice:
+def _common_choice(sheets: Sequence[Sheet], columns: Columns) -> Choice:
     first, *others = (_choose(sheet, columns) for sheet in sheets)
     for sheet, other in zip(sheets[1:], others, strict=True):
-        if differing := first.names ^ other.names:
+        if differing := set(first.names) ^ set(other.names):
             raise SurefootError(
                 f"Only one of {sheets[0].file} and {sheet.file} has {listed(sorted(differing))}. "
                 "The logs in a folder need the same columns."
@@ -129,7 +110,7 @@ def _common_choice(sheets: Sequence[Sheet], columns: Columns) -> _Choice:
     return first
 
 
-def _numbers(sheet: Sheet, choice: _Choice) -> dict[str, Array]:
+def _numbers(sheet: Sheet, choice: Choice) -> dict[str, Array]:
     names = [*choice.observation, *choice.action]
     if choice.timestamp is None:
         return sheet.numbers(names)

@@ -80,7 +80,8 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
         with file.open(encoding="utf-8-sig", newline="") as stream:
             start, delimiter, header = _find_header(list(islice(stream, _TITLE_LINES)), recognised, file)
             stream.seek(0)
-            reader = csv.reader(islice(stream, start + 1, None), delimiter=delimiter, skipinitialspace=True)
+            below = islice(stream, start + 1, None)
+            reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
             lines: list[int] = []
             rows = _body(((start + 1 + reader.line_num, row) for row in reader), header, lines, file)
             batches = iter(lambda: list(islice(rows, _BATCH)), [])
@@ -88,7 +89,7 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
     except UnicodeDecodeError as error:
         raise SurefootError(f"{file} is not UTF-8 text. Save it as CSV UTF-8.") from error
     except csv.Error as error:
-        raise SurefootError(f"{file} is not a table ({error}). Look for an unclosed quote.") from error
+        raise SurefootError(f"{file} is not a table ({error}). Look for a stray quote.") from error
     if not lines:
         raise SurefootError(f"{file} has no rows below its header. A log needs a row for each step.")
     return Sheet(file, delimiter, header, pa.chunked_array(chunks), np.array(lines))

@@ -1,17 +1,17 @@
 """Diffusion Policy's replay buffer: `data/<key>` arrays and `meta/episode_ends`, in a folder or a zip."""
 
+import json
 import math
+import zipfile
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
-from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
 
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Array
 from surefoot.episodes.model import Episodes
-from surefoot.episodes.readers.columns import Columns, choice_notes, dimension_names
+from surefoot.episodes.readers.columns import Choice, Columns, dimension_names
 from surefoot.episodes.readers.damage import decoding
 from surefoot.episodes.readers.rows import Rows
 
@@ -50,8 +50,7 @@ def read_zarr(path: Path, columns: Columns) -> Episodes:
         frames=np.arange(frames),
     )
     outcomes, verdict = rows.flagged_outcomes(success, flags)
-    unused = [key for key in buffer.keys if key not in (*values, timestamp, success)]
-    notes = [*choice_notes(observation, action, unused), verdict]
+    notes = [*Choice(observation, action, timestamp=timestamp, success=success).notes(buffer.keys), verdict]
     return rows.episodes("Diffusion Policy zarr", outcomes, columns.fps, notes)
 
 
@@ -60,14 +59,18 @@ class _Buffer:
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.zarr, self.path = import_extra("zarr", "zarr"), path
+        self.top: Path | zipfile.Path = path
         with decoding(path):
             if path.is_dir():
                 self.store = self.zarr.storage.LocalStore(path, read_only=True)
                 found = (file for name in _ARRAY_FILES for file in path.glob(f"*/*/{name}"))
                 files = [PurePosixPath(file.relative_to(path).as_posix()) for file in found]
             else:
-                with ZipFile(path) as archive:
-                    files = [PurePosixPath(name) for name in archive.namelist()]
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                # Closes itself when dropped. Its close() fails if nothing was read first.
+                self.store = self.zarr.storage.ZipStore(path, mode="r")
+                self.top = zipfile.Path(archive)
+                files = [PurePosixPath(name) for name in archive.namelist()]
         arrays = {file.parent for file in files if file.name in _ARRAY_FILES}
         roots = [array.parent.parent for array in arrays if array.match(_ENDS)]  # a zip may hold the folder
         if len(roots) != 1:
@@ -77,8 +80,6 @@ class _Buffer:
             )
         self.root = roots[0]
         self.keys = sorted(array.name for array in arrays if array.parent == self.root / "data")
-        if path.is_file():
-            self.store = stack.enter_context(self.zarr.storage.ZipStore(path, mode="r"))
 
     def lengths(self) -> Array:
         ends = self._load(_ENDS)
@@ -117,20 +118,24 @@ class _Buffer:
 
     def _load(self, name: str, sparse: bool = False) -> Array:
         """A whole array. Zarr reads a lost chunk as its fill value, so only a `sparse` one may lack any."""
-        where = self.path / name
+        where, inside = self.path / name, (self.root / name).as_posix()
+        folder = self.top / inside
         with decoding(where):
-            array: Any = self.zarr.open_array(self.store, path="/".join((self.root / name).parts), mode="r")
-            codecs = (*array.filters, *array.compressors)
-            if any("pickle" in type(codec).__name__.lower() for codec in codecs):
+            headers = [json.loads((folder / f).read_bytes()) for f in _ARRAY_FILES if (folder / f).exists()]
+            codecs = [header.get(key) for header in headers for key in ("filters", "compressor", "codecs")]
+            if "pickle" in str(codecs).lower():
                 raise SurefootError(f"{where} is a pickle, which could run code. Save it as plain numbers.")
+            array = self.zarr.open_array(self.store, path=inside, mode="r")
             if array.dtype.kind not in "biuf" or array.ndim > 3:
                 raise SurefootError(
                     f"{where} holds images or text, not a vector a step. "
                     "Name other columns with --observation-column or --action-column."
                 )
-            if not sparse and (lost := array.nchunks - array.nchunks_initialized) > 0:
+            grid = np.ceil(np.divide(array.shape, array.shards or array.chunks)).astype(int)
+            chunks = map(array.metadata.encode_chunk_key, np.ndindex(*grid))
+            if not sparse and (lost := next((key for key in chunks if not (folder / key).exists()), None)):
                 raise SurefootError(
-                    f"{where} lacks {lost} of its {array.nchunks} chunks. Restore it from a copy or, if "
-                    f"those rows really are all {array.fill_value}, save it with write_empty_chunks."
+                    f"{where} lacks its chunk {lost}. Restore it from a copy or, if those rows really "
+                    f"are all {array.fill_value}, save it with write_empty_chunks."
                 )
             return np.asarray(array[...])

@@ -1,7 +1,6 @@
 """LeRobot datasets v2.0, v2.1 and v3.0, read from their Parquet files."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +11,13 @@ import pyarrow.parquet as pq
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.episodes.model import Episodes
-from surefoot.episodes.readers.columns import Columns, choice_notes, dimension_names, listed, no_column
+from surefoot.episodes.readers.columns import Choice, Columns, dimension_names, listed, no_column
 from surefoot.episodes.readers.damage import decoding
 from surefoot.episodes.readers.lerobot_meta import INFO, Info, data_files, file_of, read_entries, read_info
 from surefoot.episodes.readers.rows import Rows
 
 _BOOKKEEPING = ("episode_index", "frame_index", "index", "task_index", "timestamp")
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """The columns to read."""
-
-    observation: list[str]
-    action: list[str]
-    episode: str
-    frame: str | None
-    timestamp: str | None
-    success: str | None
-
-    @property
-    def labels(self) -> list[str]:
-        """Those that hold one number a step."""
-        return [name for name in (self.episode, self.frame, self.timestamp, self.success) if name]
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.labels, *self.observation, *self.action]))
 
 
 def is_lerobot(path: Path) -> bool:
@@ -57,23 +35,25 @@ def read_lerobot(root: Path, columns: Columns) -> Episodes:
     named = sorted(set(homes.values()).intersection(files))
     present = _column_names((named or files)[0])
     choice = _choose(columns, present, root)
+    if (episode := choice.episode) is None:
+        raise no_column("episode", present, root)
 
-    tables = {file: _read_file(file, choice) for file in named}
-    found = sum(np.isin(table[choice.episode], list(lengths)).sum() for table in tables.values())
+    tables = {file: _read_file(file, choice, episode) for file in named}
+    found = sum(np.isin(table[episode], list(lengths)).sum() for table in tables.values())
     if not entries or found < sum(lengths.values()):  # the list points at the wrong files, or at none
         fitting = (f for f in files if f not in tables and set(choice.names) <= set(_column_names(f)))
-        tables |= {file: _read_file(file, choice) for file in fitting}
+        tables |= {file: _read_file(file, choice, episode) for file in fitting}
     values = {name: _joined(tables, name, root) for name in choice.names}
-    unlisted = _check_lengths(values[choice.episode][:, 0], lengths, homes, root)
+    unlisted = _check_lengths(values[episode][:, 0], lengths, homes, root)
     if unlisted:
-        kept = ~np.isin(values[choice.episode][:, 0], unlisted)
+        kept = ~np.isin(values[episode][:, 0], unlisted)
         values = {name: column[kept] for name, column in values.items()}
 
-    rows = _rows(values, choice, info, root)
+    rows = _rows(values, choice, episode, info, root)
     outcomes, verdict = rows.flagged_outcomes(choice.success, _label(values, choice.success))
     cameras = [name for name, feature in info.features.items() if feature.is_camera]
-    unused = [name for name in present if name not in (*choice.names, *cameras, *_BOOKKEEPING)]
-    notes = [*choice_notes(choice.observation, choice.action, unused), verdict, *_disagreements(info, rows)]
+    vectors = [name for name in present if name not in (*cameras, *_BOOKKEEPING)]
+    notes = [*choice.notes(vectors), verdict, *_disagreements(info, rows)]
     if cameras:
         notes.append(f"Cameras left out: {listed(cameras)}. A choice made by sight will look like a fork.")
     if not entries:
@@ -85,16 +65,13 @@ def read_lerobot(root: Path, columns: Columns) -> Episodes:
     return rows.episodes(f"LeRobot {info.codebase_version}", outcomes, columns.fps or info.fps, notes)
 
 
-def _choose(columns: Columns, present: Sequence[str], root: Path) -> _Choice:
+def _choose(columns: Columns, present: Sequence[str], root: Path) -> Choice:
     state = "observation.state" if "observation.state" in present else "state"
     action = "action" if "action" in present else "actions"
-    episode = columns.one("episode", present, "episode_index", root)
-    if episode is None:
-        raise no_column("episode", present, root)
-    return _Choice(
+    return Choice(
         observation=columns.several("observation", present, [state, "observation.environment_state"], root),
         action=columns.several("action", present, [action], root),
-        episode=episode,
+        episode=columns.one("episode", present, "episode_index", root),
         frame="frame_index" if "frame_index" in present else None,
         timestamp=columns.one("timestamp", present, "timestamp", root),
         success=columns.one("success", present, "next.success", root),
@@ -106,19 +83,19 @@ def _column_names(file: Path) -> list[str]:
         return list(pq.read_schema(file).names)
 
 
-def _read_file(file: Path, choice: _Choice) -> dict[str, Array]:
+def _read_file(file: Path, choice: Choice, episode: str) -> dict[str, Array]:
     """The chosen columns, each (rows, width)."""
-    with decoding(file), pq.ParquetFile(file) as parquet:
+    with decoding(file), pq.ParquetFile(file, page_checksum_verification=True) as parquet:
         table = parquet.read(choice.names, use_threads=False)
     if missing := [name for name in choice.names if name not in table.column_names]:
         raise SurefootError(
             f"{file} lacks {listed(missing)}, which other files have. Restore it from a copy."
         )
-    values = {name: _matrix(table, name, choice.episode, file) for name in choice.names}
+    values = {name: _matrix(table, name, episode, file) for name in choice.names}
     if wide := [name for name in choice.labels if values[name].shape[1] > 1]:
         raise SurefootError(f"{file}: {wide[0]} is not one number a step. Name another column in its place.")
-    if (values[choice.episode] % 1 != 0).any():
-        raise SurefootError(f"{file}: {choice.episode} is not a whole number in every row. Repair the file.")
+    if (values[episode] % 1 != 0).any():
+        raise SurefootError(f"{file}: {episode} is not a whole number in every row. Repair the file.")
     return values
 
 
@@ -178,8 +155,8 @@ def _check_lengths(
     return [number for number in found if lengths and number not in lengths]
 
 
-def _rows(values: Mapping[str, Array], choice: _Choice, info: Info, root: Path) -> Rows:
-    numbers, owners = np.unique(values[choice.episode][:, 0].astype(np.int64), return_inverse=True)
+def _rows(values: Mapping[str, Array], choice: Choice, episode: str, info: Info, root: Path) -> Rows:
+    numbers, owners = np.unique(values[episode][:, 0].astype(np.int64), return_inverse=True)
     labels = {name: feature.labels for name, feature in info.features.items()}
     return Rows(
         source=root,

@@ -69,7 +69,7 @@ def read_info(root: Path) -> Info:
 
 def read_entries(root: Path) -> list[Entry]:
     """The dataset's list of episodes. It is empty where there is none."""
-    entries = []
+    entries: list[Entry] = []
     for file in sorted(root.glob("meta/episodes/*/[!.]*.parquet")):
         with decoding(file), pq.ParquetFile(file) as table:
             wanted = [field.alias or name for name, field in Entry.model_fields.items()]

@@ -73,7 +73,7 @@ class Rows:
             observations, actions = self.observations.astype(np.float32), self.actions.astype(np.float32)
         items = tuple(
             Episode(name, observations[rows], actions[rows], outcome)
-            for name, rows, outcome in zip(self.names, self.groups, outcomes, strict=False)
+            for name, rows, outcome in zip(self.names, self.groups, outcomes, strict=True)
         )
         fps, timing = self._rate(fps)
         schema = Schema(
@@ -86,7 +86,7 @@ class Rows:
         gaps = np.empty(0)
         if self.times is not None:
             gaps = np.concatenate([np.diff(self.times[rows]) for rows in self.groups])
-            gaps = gaps[gaps > 0]
+            gaps = gaps[np.isfinite(gaps) & (gaps > 0)]
         if not gaps.size:
             return stated, [] if stated else ["The frame rate is not recorded. --fps gives it."]
         usual = np.quantile(gaps, 0.5, method="lower")
