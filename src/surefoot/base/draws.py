@@ -13,18 +13,22 @@ from surefoot.base.types import Array
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
+def check_seed(seed: int) -> int:
+    if not 0 <= seed < 2**63:
+        raise SurefootError(f"A seed must be between 0 and 2^63 (got {seed}).")
+    return seed
+
+
 def generator(seed: int, purpose: str) -> np.random.Generator:
     """A generator that shares nothing with those of other seeds or purposes."""
-    if seed < 0:
-        raise SurefootError(f"A seed must be 0 or more (got {seed}).")
-    return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
+    return np.random.default_rng([check_seed(seed), zlib.crc32(purpose.encode())])
 
 
 def episode_seeds(seed: int, purpose: str, count: int) -> Array:
     """Consecutive seeds from a random start, so that recording, training and testing never share one."""
     if count < 1:
         raise SurefootError(f"The number of episodes must be at least 1 (got {count}).")
-    return generator(seed, purpose).integers(2**31) + np.arange(count)
+    return generator(seed, purpose).integers(2**32 - 2**24) + np.arange(count)
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,8 @@ class Draws:
     keys: Array  # (B,) uint64
 
     @classmethod
-    def at(cls, seeds: Array, step: int) -> "Draws":
-        return cls(_mix(_mix(seeds.astype(np.uint64) + _GOLDEN) + np.uint64(step)))
+    def at(cls, seeds: Array, step: int | Array) -> "Draws":
+        return cls(_mix(_mix(seeds.astype(np.uint64) + _GOLDEN) + np.asarray(step, np.uint64)))
 
     def uniform(self, purpose: str, *shape: int) -> Array:
         """(B, *shape) numbers strictly between 0 and 1."""

@@ -169,6 +169,11 @@ class Episodes:
         return np.concatenate([episode.actions for episode in self], dtype=np.float32)
 
     @cached_property
+    def previous(self) -> Array:
+        """(frames, O) the observation before each frame's. An episode's first frame repeats its own."""
+        return np.asarray(self.observations[np.arange(self.frames) - (self.steps > 0)])
+
+    @cached_property
     def owners(self) -> Array:
         """(frames,) the index of each frame's episode."""
         return np.repeat(np.arange(len(self)), self.lengths)

@@ -1,0 +1,1 @@
+"""Measures of policies and recordings: statistics, forks, drift, and advice on the horizon."""

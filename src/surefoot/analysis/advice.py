@@ -1,0 +1,1 @@
+def advise_on(*a, **k): raise SystemError

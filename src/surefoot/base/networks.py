@@ -1,0 +1,90 @@
+"""What every network shares: its device, seeded initialisation, input scaling and optimiser."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from surefoot.base.draws import generator
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array, Weights
+
+
+def pick_device(name: str) -> torch.device:
+    """`auto` is a GPU where there is one. Any other name is PyTorch's, and must be present."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=name).device
+    except (AssertionError, RuntimeError, ImportError) as error:
+        raise SurefootError(f"The device {name!r} is not available here. Use auto or cpu.") from error
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the networks built inside this block, and leave the caller's random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(generator(seed, "weights").integers(2**63)))
+        yield
+
+
+def tensor(values: Array, device: torch.device) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32, device=device)
+
+
+class Network(nn.Module):
+    """A module whose weights go in and out as NumPy arrays."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def weights(self) -> Weights:
+        return {name: values.cpu().numpy().copy() for name, values in self.state_dict().items()}
+
+    def load(self, weights: Weights) -> None:
+        self.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+
+
+class Standardise(nn.Module):
+    """Zero mean and unit variance. A column that never varied is ignored."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("deviation", torch.ones(shape))
+
+    def fit(self, values: Tensor) -> None:
+        self.deviation, self.mean = torch.std_mean(values, dim=0, correction=0)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.where(self.deviation > 0, (values - self.mean) / self.deviation, 0)
+
+    def undo(self, values: Tensor) -> Tensor:
+        return values * self.deviation + self.mean
+
+
+class Descent:
+    """AdamW with a short warm-up, cosine decay over `steps`, and the gradient's norm clipped at 1."""
+
+    def __init__(self, network: nn.Module, steps: int, learning_rate: float, weight_decay: float) -> None:
+        self._parameters = list(network.parameters())
+        self._optimiser = torch.optim.AdamW(
+            self._parameters, learning_rate, weight_decay=weight_decay, fused=True
+        )
+        self._schedule = torch.optim.lr_scheduler.LambdaLR(
+            self._optimiser,
+            lambda step: min(1, (step + 1) / (0.02 * steps + 1)) * (1 + math.cos(math.pi * step / steps)) / 2,
+        )
+
+    def step(self, loss: Tensor) -> None:
+        self._optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
+        self._optimiser.step()
+        self._schedule.step()

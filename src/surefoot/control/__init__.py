@@ -1,0 +1,1 @@
+"""Playing: controllers, executors, the agent and the rollout loop."""

@@ -1,0 +1,62 @@
+"""Executors that decide often without dithering."""
+
+import numpy as np
+
+from surefoot.base.types import Array
+from surefoot.control.executors.commit import Commit, Stage, step_of
+from surefoot.encoding.actions import ROUTE_RADIUS, ROUTE_STEPS
+from surefoot.policies.proposer import Proposal, Request
+
+_CANDIDATES = 16
+_DECAY = 0.9  # of a step's say, against the step before
+_OFF_PLAN = {"rates": 0.1, "positions": 0.5}  # of a route's travel; an arm always trails its target
+
+
+class Coherent(Commit):
+    """Prefer the candidates that continue the chunk in force.
+
+    This is the backward term of bidirectional decoding (Liu et al., 2024): Σᵢ ρⁱ·|new[i] − old[age + i]|.
+    One candidate is played as it stands, so two routes are never averaged.
+    """
+
+    usual_horizon = 1
+    lookahead = ROUTE_STEPS
+
+    def request(self, rows: Array) -> Request:
+        return Request(_CANDIDATES, self.length)
+
+    def mismatch(self, rows: Array, chunks: Array) -> Array:
+        ahead = np.arange(min(ROUTE_STEPS, self.length))
+        steps = self.ages[rows, None] + ahead
+        old = self.chunks[rows[:, None], np.minimum(steps, self.length - 1)]
+        says = _DECAY**ahead * (steps < self.length) * (self.terms[rows, None] > 0)
+        gaps = np.linalg.norm((chunks[:, :, : len(ahead)] - old[:, None]) * self.actions.route_units, axis=3)
+        return np.asarray((gaps * says[:, None]).sum(axis=2))
+
+
+class Adaptive(Coherent):
+    """Commit for up to `horizon` steps where the candidates fork, and for one step where they agree.
+
+    It also decides again once the state leaves the plan, and then prefers the route that it was on.
+    """
+
+    usual_horizon = 12
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        self._origins = np.zeros((stage.size, stage.encoder.layout.observation_dim), np.float32)
+        self._travel = np.zeros_like(self.chunks)
+
+    def due(self, observations: Array) -> Array:
+        if (travelled := self.actions.travelled(self._origins, observations)) is None:
+            return super().due(observations)
+        misses = self.actions.observed_part(step_of(self._travel, self.ages - 1) - travelled)
+        left = np.linalg.norm(misses * self.actions.route_units, axis=1) > _OFF_PLAN[self.actions.kind]
+        return np.asarray(super().due(observations) | left)
+
+    def start(self, rows: Array, observations: Array, proposal: Proposal, played: Array) -> None:
+        super().start(rows, observations, proposal, played)
+        ends = self.actions.destinations(observations, proposal.chunks)
+        apart = np.linalg.norm(ends - step_of(ends, played)[:, None], axis=2).max(axis=1)
+        self.terms[rows] = np.where(apart > ROUTE_RADIUS, self.stage.horizon, 1)
+        self._origins[rows], self._travel[rows] = observations, self.actions.travel(observations, self.chunks[rows])

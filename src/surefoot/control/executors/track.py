@@ -1,0 +1,105 @@
+"""Tracking: a chunk becomes target poses, which are steered to at every step.
+
+Steering the pose itself oscillates under delay and lag. So this steers the point where the plant would
+come to rest if commands stopped now, which answers a command at once: a Smith predictor. The delay, lag
+and gain behind it are estimated during the episode, starting from those of the recordings.
+"""
+
+import numpy as np
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array
+from surefoot.control.executors.commit import Commit, Stage, step_of
+from surefoot.encoding.encoder import Encoder
+from surefoot.encoding.plant import RESPONSES, Plant
+from surefoot.policies.proposer import Proposal, Proposer, Request
+
+HEADROOM = 2.0  # commands keep to the recorded range, widened this many times about its middle
+_STIFFNESS = 0.7  # the share of an error that one step removes
+_DELAYS, _LAGS = np.array(RESPONSES).T
+
+
+class Track(Commit):
+    """Steer along the chunk for `horizon` steps, so that noise does not add up."""
+
+    usual_horizon = 12
+    lookahead = int((_DELAYS + _LAGS).max()) + 1
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        assert self.actions.plant is not None
+        self._plant = plant = self.actions.plant
+        self._targets = np.zeros((stage.size, self.length + 1, len(plant.columns)))
+        self._response = _Response(plant, stage.size, np.linalg.norm(plant.map * self.actions.step_size, axis=1))
+        low, high = np.array(self.actions.low), np.array(self.actions.high)
+        self._range = (low + high) / 2 + HEADROOM * np.array([low - high, high - low]) / 2
+
+    @classmethod
+    def check(cls, encoder: Encoder, proposer: Proposer) -> None:
+        if encoder.actions.kind == "positions":
+            raise SurefootError(
+                "The executor track is for actions that are rates. These are positions, which the robot "
+                "already steers to, so errors do not add up. Use commit or coherent."
+            )
+        if encoder.actions.plant is None:
+            raise SurefootError(
+                "The executor track steers the part of the observation that the actions are rates of, and in "
+                "the recordings no column changes at their rate. Record that state too, or use commit."
+            )
+
+    def request(self, rows: Array) -> Request:
+        return Request(1, self.length, corrections=True)
+
+    def start(self, rows: Array, observations: Array, proposal: Proposal, played: Array) -> None:
+        super().start(rows, observations, proposal, played)
+        self._targets[rows] = observations[:, None, self._plant.columns]
+        self._targets[rows, 1:] += self._plant.moves(self.chunks[rows]).cumsum(axis=1)
+        if proposal.corrections is not None:
+            self._targets[rows] += step_of(proposal.corrections, played)[:, : self.length + 1]
+
+    def command(self, observations: Array) -> Array:
+        commands = super().command(observations)
+        self._response.send(self._plant.moves(commands))
+        return commands
+
+    def _steer(self, observations: Array) -> Array:
+        rest, gain, latency = self._response.see(observations[:, self._plant.columns])
+        here, ahead = self._target(self.ages + latency), self._target(self.ages + latency + 1)
+        wanted = (ahead - here + _STIFFNESS * self._plant.wrapped(here - rest)) / gain
+        planned = super()._steer(observations)
+        return np.asarray(np.clip(planned + self._plant.commands(wanted - self._plant.moves(planned)), *self._range))
+
+    def _target(self, times: Array) -> Array:
+        """The target at fractional steps. Past the chunk's end it carries straight on."""
+        steps = np.minimum(times.astype(int), self.length - 1)
+        before, after = step_of(self._targets, steps), step_of(self._targets, steps + 1)
+        return np.asarray(before + (times - steps)[:, None] * (after - before))
+
+
+class _Response:
+    """Each row's gain, delay and lag: the least-squares best of a bank of models run side by side."""
+
+    def __init__(self, plant: Plant, size: int, typical_moves: Array) -> None:
+        self._plant, self._units = plant, 1 / typical_moves
+        self._sent = np.zeros((size, int(_DELAYS.max()) + 1, len(plant.columns)))  # the latest first
+        self._felt = np.zeros((size, len(RESPONSES), len(plant.columns)))
+        self._energy, self._match = np.ones((2, size, len(RESPONSES)))  # as if one step had shown a gain of 1
+        self._doubt = 0.02 * np.abs(_DELAYS + _LAGS - plant.delay - plant.lag)
+        self._poses: Array | None = None
+
+    def send(self, moves: Array) -> None:
+        self._sent = np.concatenate([moves[:, None], self._sent[:, :-1]], axis=1)
+        self._felt += (self._sent[:, _DELAYS.astype(int)] - self._felt) / (1 + _LAGS[:, None])
+
+    def see(self, poses: Array) -> tuple[Array, Array, Array]:
+        """The (B, D) point of rest, the (B, 1) gain, and the (B,) steps that a command takes to tell."""
+        if self._poses is not None:
+            felt, moved = self._felt * self._units, self._plant.wrapped(poses - self._poses) * self._units
+            self._energy += np.einsum("brd,brd->br", felt, felt)
+            self._match += np.einsum("brd,bd->br", felt, moved)
+        self._poses = poses
+        best = (self._match * np.abs(self._match) / self._energy - self._doubt).argmax(axis=1)
+        gain = np.clip(step_of(self._match, best) / step_of(self._energy, best), 0.4, 2.5)[:, None]
+        waiting = np.arange(self._sent.shape[1]) < _DELAYS[best, None]
+        coming = (self._sent * waiting[..., None]).sum(axis=1) + _LAGS[best, None] * step_of(self._felt, best)
+        return poses + gain * coming, gain, _DELAYS[best] + _LAGS[best]

@@ -1,0 +1,92 @@
+"""The one rollout loop: a batch of seeded episodes, played in step."""
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from surefoot.base.types import Array
+from surefoot.control.environment import Environment
+from surefoot.control.executors.commit import step_of
+from surefoot.control.observations import require_finite
+from surefoot.control.player import Decided
+from surefoot.episodes.model import Decisions, Episode, Outcome, Schema
+
+
+class Plays(Protocol):
+    def act(self, observations: Array, live: Array) -> tuple[Array, Decided | None]: ...
+
+
+class Actor(Protocol):
+    """An agent, or a teacher."""
+
+    @property
+    def layout(self) -> Schema: ...
+
+    @property
+    def identity(self) -> str | None: ...
+
+    def player(self, seeds: Array, deadline: int, limits: Array) -> Plays: ...
+
+
+def play(actor: Actor, env: Environment, seeds: Array, candidates: bool) -> tuple[list[Episode], bool]:
+    """One episode for each seed, and whether the environment ever reported `is_success`.
+
+    An episode ends at its first success. Without `candidates`, a decision keeps only the chunk played.
+    """
+    names, player = actor.layout.observation_names, actor.player(seeds, env.deadline, env.limits)
+    live, lengths = np.ones(len(seeds), bool), np.zeros(len(seeds), int)
+    outcomes, reported = np.full(len(seeds), Outcome.TIMEOUT, object), False
+    frames: list[tuple[Array, Array, Array]] = []
+    decisions: list[Decided] = []
+    copies = env.copies(len(seeds), names)
+    try:
+        observations = copies.reset(seeds)
+        while live.any() and len(frames) < env.deadline:
+            require_finite(observations, names, f"{env.id}, step {len(frames)}")
+            commands, decided = player.act(observations, live)
+            if decided:
+                decisions.append(decided if candidates else _only_played(decided))
+            stepped = copies.step(commands, live)
+            frames.append((observations, commands, stepped.rewards))
+            lengths += live
+            outcomes[live & stepped.terminated] = Outcome.FAILURE
+            outcomes[live & stepped.succeeded] = Outcome.SUCCESS
+            live = live & ~(stepped.terminated | stepped.truncated | stepped.succeeded)
+            observations = np.where(live[:, None], stepped.observations, observations)
+            reported |= stepped.reported
+    finally:
+        copies.close()
+
+    seen, sent, rewards = (np.stack(column, axis=1, dtype=np.float32) for column in zip(*frames, strict=True))
+    shared = Episode("", seen[0], sent[0], deadline=env.deadline, policy=actor.identity)
+    episodes = [
+        replace(
+            shared,
+            name=str(seed),
+            seed=seed,
+            observations=seen[row, :length],
+            actions=sent[row, :length],
+            rewards=rewards[row, :length],
+            outcome=Outcome(outcomes[row]),
+            decisions=taken,
+        )
+        for row, (seed, length, taken) in enumerate(
+            zip(seeds.tolist(), lengths, _by_episode(decisions, len(seeds)), strict=True)
+        )
+    ]
+    return episodes, reported
+
+
+def _only_played(decided: Decided) -> Decided:
+    chunks, ones = step_of(decided.candidates, decided.played)[:, None], np.ones((len(decided.rows), 1))
+    return decided._replace(candidates=chunks, probabilities=ones, played=0 * decided.played)
+
+
+def _by_episode(decisions: list[Decided], size: int) -> list[Decisions | None]:
+    if not decisions:
+        return [None] * size
+    rows, *fields = (np.concatenate(field) for field in zip(*decisions, strict=True))
+    order = np.argsort(rows, kind="stable")
+    fields, edges = [field[order] for field in fields], np.searchsorted(rows[order], np.arange(size + 1))
+    return [Decisions(*(field[edges[row] : edges[row + 1]] for field in fields)) for row in range(size)]

@@ -1,0 +1,24 @@
+"""How an agent plays: the settings of its controller and executor."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, PositiveInt
+
+from surefoot.base.types import Settings
+from surefoot.control.executors import EXECUTORS
+
+CANDIDATES = 16  # what a chooser picks among, unless told otherwise
+
+
+def _known_executor(name: str) -> str:
+    if name not in EXECUTORS:
+        raise ValueError(f"choose one of {', '.join(EXECUTORS)}")
+    return name
+
+
+class Playing(Settings):
+    horizon: PositiveInt
+    executor: Annotated[str, AfterValidator(_known_executor)] = "commit"
+    candidates: int = Field(1, ge=1, le=1024)  # K
+    epsilon: float = Field(0.0, ge=0, le=1)  # the chance of playing any candidate at random
+    spread: float = Field(0.0, ge=0, le=2)  # how much candidates are varied, in recorded step sizes

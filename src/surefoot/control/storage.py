@@ -1,0 +1,62 @@
+"""An agent's folder: its settings, and a safetensors file for each part."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field, PositiveInt
+from safetensors.numpy import load_file, save_file
+
+from surefoot.base.folders import new_folder, open_folder
+from surefoot.base.types import Location, Settings, Weights
+from surefoot.control.agent import Agent
+from surefoot.control.playing import Playing
+from surefoot.critics.settings import CriticSettings
+from surefoot.encoding.encoder import Encoder
+from surefoot.policies.heads import restore_head
+from surefoot.policies.proposer import FlowSettings, KernelSettings
+
+if TYPE_CHECKING:
+    from surefoot.critics.critic import Critic
+
+
+class AgentSettings(Settings):
+    playing: Playing
+    fitted_horizon: PositiveInt
+    proposer: KernelSettings | FlowSettings = Field(discriminator="head")
+    encoder: Encoder
+    chooser: CriticSettings | None
+    forecaster: CriticSettings | None
+
+
+def save(agent: Agent, path: Location, overwrite: bool = False) -> None:
+    settings = AgentSettings(
+        playing=agent.playing,
+        fitted_horizon=agent.fitted_horizon,
+        proposer=agent.proposer.settings,
+        encoder=agent.encoder,
+        chooser=agent.chooser.settings if agent.chooser else None,
+        forecaster=agent.forecaster.settings if agent.forecaster else None,
+    )
+    with new_folder(path, "agent", settings, overwrite) as folder:
+        for name in ("proposer", "chooser", "forecaster"):
+            if part := getattr(agent, name):
+                save_file(part.weights(), folder / f"{name}.safetensors")
+
+
+def load(path: Location, device: str = "cpu") -> Agent:
+    """Open a saved agent. Its networks are small, so they run on the CPU unless `device` says otherwise."""
+    settings = open_folder(path, "agent", AgentSettings)
+
+    def weights(name: str) -> Weights:
+        return load_file(Path(path, f"{name}.safetensors"))
+
+    def critic(role: str) -> "Critic | None":
+        if (saved := getattr(settings, role)) is None:
+            return None
+        from surefoot.critics.critic import Critic
+
+        return Critic.restore(saved, weights(role), device)
+
+    proposer = restore_head(settings.proposer, settings.encoder, weights("proposer"), device)
+    critics = critic("chooser"), critic("forecaster")
+    return Agent(settings.encoder, proposer, settings.playing, settings.fitted_horizon, *critics)

@@ -1,0 +1,16 @@
+"""Smooth variations of a chunk, which give a critic something to choose among."""
+
+import numpy as np
+
+from surefoot.base.draws import Draws
+from surefoot.base.types import Array
+from surefoot.encoding.actions import Actions
+
+
+def vary(chunks: Array, actions: Actions, spread: float, draws: Draws) -> Array:
+    """Give each of the (B, K, L, A) chunks a steady push of up to `spread` recorded step sizes a step."""
+    _, count, length, size = chunks.shape
+    pushes = (2 * draws.uniform("variation", count, 1, size) - 1) * spread * np.array(actions.step_size)
+    if actions.kind == "positions":
+        pushes = pushes * np.arange(1, length + 1)[:, None]
+    return np.asarray(chunks + pushes, np.float32)

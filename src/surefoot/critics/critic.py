@@ -1,0 +1,66 @@
+"""The critic with a numeric backbone, and its saved folder."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file, save_file
+from torch import Tensor, nn
+
+from surefoot.base.folders import new_folder, open_folder
+from surefoot.base.networks import Network, Standardise, pick_device, seeded, tensor
+from surefoot.base.types import Array, Location, Weights
+from surefoot.critics.settings import CriticSettings
+from surefoot.encoding.encoder import Situations
+
+_WEIGHTS = "best.safetensors"
+_MOST_ROWS = 1024  # in one forward pass, which then stays in the cache
+
+
+class Critic(Network):
+    """Each candidate gets its own probability; they are not normalised across candidates."""
+
+    def __init__(self, settings: CriticSettings, inputs: int) -> None:
+        super().__init__()
+        self.settings, self.input_scale = settings, Standardise(inputs)
+        sizes = [inputs + 2] + [settings.width] * settings.layers
+        self.backbone = nn.Sequential()
+        for before, after in zip(sizes, sizes[1:], strict=False):
+            self.backbone.extend([nn.Linear(before, after), nn.LayerNorm(after), nn.SiLU()])
+        self.scalar = nn.Linear(settings.width, 1)
+        nn.init.zeros_(self.scalar.weight)  # an untrained critic states the constant
+        nn.init.constant_(self.scalar.bias, torch.tensor(settings.baselines.constant).logit().item())
+
+    def forward(self, inputs: Tensor, steps_left: Tensor) -> Tensor:
+        """The logit of success for each row."""
+        left = (steps_left[:, None] / self.settings.deadline).clamp(0, 1)
+        clock = [4 * left - 2, 2 * torch.exp(-10 * left)]  # the second magnifies the last moments
+        return self.scalar(self.backbone(torch.cat([self.input_scale(inputs), *clock], dim=1)))[:, 0]  # type: ignore[no-any-return]
+
+    @torch.inference_mode()
+    def answer(self, inputs: Array, steps_left: Array) -> Array:
+        """The probability of success for each row."""
+        rows, left = (tensor(values, self.device).split(_MOST_ROWS) for values in (inputs, steps_left))
+        return torch.cat(list(map(self, rows, left))).cpu().double().sigmoid().numpy()
+
+    def judge(self, at: Situations, steps_left: int, chunks: Array) -> Array:
+        """(B, K) the probability of success for each of the (B, K, L, A) candidates."""
+        inputs = self.settings.encoder.critic_inputs(at, chunks[:, :, : self.settings.horizon])
+        rows = inputs.reshape(-1, inputs.shape[2])
+        return self.answer(rows, np.full(len(rows), steps_left)).reshape(inputs.shape[:2])
+
+    def save(self, path: Location, overwrite: bool = False) -> None:
+        with new_folder(path, "critic", self.settings, overwrite) as folder:
+            save_file(self.weights(), folder / _WEIGHTS)
+
+    @classmethod
+    def restore(cls, settings: CriticSettings, weights: Weights, device: str = "cpu") -> "Critic":
+        with seeded(0):
+            critic = cls(settings, len(weights["input_scale.mean"]))
+        critic.load(weights)
+        return critic.to(pick_device(device))
+
+
+def load_critic(path: Location, device: str = "cpu") -> Critic:
+    """Open a critic that `train` saved."""
+    return Critic.restore(open_folder(path, "critic", CriticSettings), load_file(Path(path, _WEIGHTS)), device)

@@ -1,0 +1,103 @@
+"""Questions: every decision of some labelled episodes, laid out for training and scoring."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array
+from surefoot.encoding.encoder import Encoder, Situations
+from surefoot.episodes.model import Decisions, Episode, Episodes
+
+
+@dataclass(frozen=True)
+class Questions:
+    """N decisions, and the M candidates that had a chance at them."""
+
+    inputs: Array  # (M, F)
+    steps_left: Array  # (M,)
+    played: Array  # (N,) the row of the candidate played: the only one that gets a label
+    rows: Array  # (N, K) the rows of all that had a chance
+    probabilities: Array  # (N, K) their recorded chances, padded with 0
+    outcomes: Array  # (N,) 1 if the episode succeeded
+    remaining: Array  # (N,) the decisions left in the episode, counting this one
+    owners: Array  # (N,) the episode's index
+
+    def __len__(self) -> int:
+        return len(self.played)
+
+    @classmethod
+    def of(cls, episodes: Episodes, encoder: Encoder, horizon: int, deadline: int) -> "Questions":
+        inputs, steps_left, played, chances = [], [], [], []
+        for episode in episodes:
+            decisions = _checked(episode, horizon, episodes.source)
+            decision, candidate = np.nonzero(decisions.probabilities)
+            steps = decisions.steps[decision]
+            at = Situations(episode.observations[steps], episode.observations[np.maximum(steps - 1, 0)])
+            inputs.append(encoder.critic_inputs(at, decisions.candidates[decision, candidate, None, :horizon])[:, 0])
+            steps_left.append((episode.deadline or deadline) - steps)
+            played.append(candidate == decisions.played[decision])
+            chances.append((np.bincount(decision), decisions.probabilities[decision, candidate]))
+        counts = np.concatenate([count for count, _ in chances])
+        possible = np.arange(counts.max()) < counts[:, None]
+        rows, probabilities = np.zeros(possible.shape, np.int64), np.zeros(possible.shape, np.float32)
+        rows[possible], probabilities[possible] = np.arange(counts.sum()), np.concatenate([p for _, p in chances])
+        lengths = np.array([len(count) for count, _ in chances])
+        owners = np.repeat(np.arange(len(episodes)), lengths)
+        return cls(
+            inputs=np.concatenate(inputs),
+            steps_left=np.concatenate(steps_left),
+            played=np.flatnonzero(np.concatenate(played)),
+            rows=rows,
+            probabilities=probabilities,
+            outcomes=episodes.succeeded[owners].astype(np.float32),
+            remaining=np.cumsum(lengths)[owners] - np.arange(len(owners)),
+            owners=owners,
+        )
+
+
+def labelled(episodes: Episodes) -> Episodes:
+    """The episodes that have an outcome. One that was cut short is never taken for a failure."""
+    if known := [episode for episode in episodes if episode.outcome.known]:
+        return episodes.holding(known)
+    raise SurefootError(
+        f"No episode of {episodes.source} has an outcome, and a critic learns from successes and failures. "
+        "Collect some with `surefoot rollout AGENT --out DATA`, or add a success column to the log."
+    )
+
+
+def split(episodes: Episodes, rng: np.random.Generator) -> tuple[Episodes, Episodes, Episodes]:
+    """Train, development and test episodes, 8 : 1 : 1, each with its share of the successes."""
+    if len(episodes) < 4:
+        raise SurefootError(f"{episodes.source} has {len(episodes)} episodes with outcomes; a critic needs 4.")
+    order = np.lexsort((rng.random(len(episodes)), episodes.succeeded))
+    count = 2 * max(len(episodes) // 10, 1)
+    held = order[((np.arange(count) + 0.5) * (len(order) - 2) / count).astype(int) + 1]
+    parts = np.setdiff1d(order, held), held[0::2], held[1::2]
+    train, development, test = (episodes.holding(episodes[i] for i in part) for part in parts)
+    return train, development, test
+
+
+def _checked(episode: Episode, horizon: int, source: str) -> Decisions:
+    decisions = episode.decisions or _reconstructed(episode, horizon)
+    where, chances = f"{source}, episode {episode.name}", decisions.probabilities
+    if decisions.candidates.shape[2] < horizon:
+        raise SurefootError(
+            f"{where} has chunks of {decisions.candidates.shape[2]} steps, and the critic reads {horizon}. "
+            f"Use episodes played with --horizon {horizon}."
+        )
+    chosen = np.take_along_axis(chances, decisions.played[:, None], axis=1)
+    if not (np.allclose(chances.sum(axis=1), 1) and (chances >= 0).all() and (chosen > 0).all()):
+        raise SurefootError(f"{where}: probabilities must sum to 1 and give the played candidate a chance.")
+    return replace(decisions, probabilities=chances / chances.sum(axis=1, keepdims=True))
+
+
+def _reconstructed(episode: Episode, horizon: int) -> Decisions:
+    """A plain log as one forced decision every `horizon` steps.
+
+    The last one is moved back to hold a whole chunk, as padding would give away that the episode ends.
+    """
+    steps = np.unique(np.minimum(np.arange(0, len(episode), horizon), max(len(episode) - horizon, 0)))
+    chunks = episode.actions[np.minimum(steps[:, None] + np.arange(horizon), len(episode) - 1)]
+    zeros = np.zeros(len(steps), np.int64)
+    return Decisions(steps, chunks[:, None], np.ones((len(steps), 1)), zeros, zeros - 1, zeros * np.nan)

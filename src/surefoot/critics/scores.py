@@ -1,0 +1,45 @@
+"""Judging stated probabilities against real outcomes."""
+
+import numpy as np
+from scipy.special import xlog1py, xlogy
+
+from surefoot.base.types import Array
+from surefoot.critics.questions import Questions
+from surefoot.critics.settings import Baselines
+
+_STRETCHES = 20
+_BINS = 10
+
+
+def brier_scores(stated: Array | float, outcomes: Array) -> Array:
+    """2·(p − y)² for each: 0 is perfect, and always saying a half scores 0.5."""
+    return np.asarray(2 * (stated - outcomes) ** 2)
+
+
+def log_losses(stated: Array, outcomes: Array) -> Array:
+    stated = np.clip(stated, 1e-7, 1 - 1e-7)
+    return np.asarray(-xlogy(outcomes, stated) - xlog1py(1 - outcomes, -stated))
+
+
+def calibration_error(stated: Array, outcomes: Array) -> float:
+    """The mean gap between stated and observed success, over ten equal bins weighted by their counts."""
+    bins = np.minimum((stated * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, stated - outcomes)).sum() / len(stated))
+
+
+def fit_baselines(questions: Questions, deadline: int) -> Baselines:
+    """Success rates over decisions, each padded with one imagined episode so that none is certain."""
+    per_episode = len(questions) / (questions.owners[-1] + 1)
+    constant = (questions.outcomes.sum(dtype=np.float64) + per_episode / 2) / (len(questions) + per_episode)
+    stretch, padding = _stretches(questions, deadline), per_episode / _STRETCHES
+    successes, counts = (np.bincount(stretch, weights, _STRETCHES) for weights in (questions.outcomes, None))
+    return Baselines(constant=constant, by_time=((successes + padding * constant) / (counts + padding)).tolist())
+
+
+def by_time_alone(baselines: Baselines, questions: Questions, deadline: int) -> Array:
+    return np.asarray(np.array(baselines.by_time)[_stretches(questions, deadline)])
+
+
+def _stretches(questions: Questions, deadline: int) -> Array:
+    elapsed = 1 - questions.steps_left[questions.played] / deadline
+    return np.asarray(np.clip(elapsed * _STRETCHES, 0, _STRETCHES - 1), np.int64)

@@ -1,0 +1,41 @@
+"""How a critic is trained, and what is saved beside its weights."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from surefoot.base.types import Settings
+from surefoot.encoding.encoder import Encoder
+
+
+class Training(Settings):
+    td_n_step: PositiveInt = 3  # decisions
+    td_weight: float = Field(1.0, ge=0, le=1)  # 0 is Monte Carlo, and 1 pure TD
+    target_update_every: PositiveInt = 25
+    loss: Literal["brier", "ce"] = "ce"
+    steps: PositiveInt | None = None  # updates; None scales them to the data
+    eval_every: PositiveInt | None = None  # None checks twenty times
+    batch_questions: PositiveInt = 256
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.01
+    seed: NonNegativeInt = 0
+
+
+class Baselines(Settings):
+    """What can be said of the training outcomes without looking at the observation."""
+
+    constant: float
+    by_time: tuple[float, ...]  # in equal stretches from the start to the deadline
+
+
+class CriticSettings(Settings):
+    encoder: Encoder
+    horizon: PositiveInt  # the steps of a candidate that it reads
+    deadline: PositiveInt
+    baselines: Baselines
+    width: PositiveInt = 256
+    layers: PositiveInt = 3
+    training: Training = Training()
+    selected_step: NonNegativeInt = 0
+    policies: tuple[str | None, ...] = ()  # the identity of each agent that it learnt from
+    seen: tuple[str, ...] = ()  # fingerprints of the episodes that it was trained or selected on

@@ -1,0 +1,1 @@
+"""How observations and actions are understood: features, presets, and the plant that actions drive."""

@@ -1,0 +1,76 @@
+"""The encoder: all that a model knows about its task, and the inputs that it makes of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array, Settings
+from surefoot.encoding.actions import Actions, understand_actions
+from surefoot.encoding.features import Feature, compute, into_frame, plain_features, wrapping_angles
+from surefoot.encoding.preset import Frame, Preset
+from surefoot.episodes.model import Episodes, Schema
+
+
+@dataclass(frozen=True)
+class Situations:
+    """What is known at B decisions."""
+
+    observations: Array  # (B, O)
+    previous: Array  # (B, O) one step earlier
+
+    @classmethod
+    def at(cls, episodes: Episodes, frames: Array) -> "Situations":
+        return cls(episodes.observations[frames], episodes.previous[frames])
+
+    def __len__(self) -> int:
+        return len(self.observations)
+
+
+class Encoder(Settings):
+    layout: Schema
+    actions: Actions
+    angles: tuple[int, ...]  # the observation's wrapping angles
+    features: tuple[Feature, ...]
+    critic_features: tuple[Feature, ...]
+    chunk_frame: Frame | None
+
+    @classmethod
+    def fit(cls, episodes: Episodes, preset: Preset) -> "Encoder":
+        size = episodes.schema.observation_dim
+        if preset.highest_column >= size or preset.observation_dim not in (None, size):
+            raise SurefootError(
+                f"The preset is for observations of {preset.observation_dim or preset.highest_column + 1} "
+                f"numbers, but {episodes.source} has {size}. Choose another preset, or none."
+            )
+        angles = wrapping_angles(episodes)
+        actions = understand_actions(episodes, angles, preset.actions)
+        if preset.chunk_frame and (actions.kind, len(actions.low)) != ("positions", 2):
+            raise SurefootError("The preset's chunk_frame needs actions that are positions in a plane.")
+        features = plain_features(size, angles)
+        if actions.kind == "positions":  # a target says nothing of speed, so the last step has to
+            features += plain_features(size, angles, change=True)
+        return cls(
+            layout=episodes.schema.but(fps=episodes.schema.fps or preset.fps),
+            actions=actions,
+            angles=angles,
+            features=preset.features or features,
+            critic_features=preset.critic_features,
+            chunk_frame=preset.chunk_frame,
+        )
+
+    def places(self, observations: Array) -> Array:
+        """(B, P) points whose distances are in the observation's own units."""
+        return compute(plain_features(self.layout.observation_dim, self.angles), observations, observations)
+
+    def policy_inputs(self, at: Situations) -> Array:
+        return compute(self.features, at.observations, at.previous)
+
+    def critic_inputs(self, at: Situations, chunks: Array) -> Array:
+        """(B, K, F) one row for each of the (B, K, H, A) candidates."""
+        state = compute(self.features + self.critic_features, at.observations, at.previous)
+        views = [np.repeat(state[:, None], chunks.shape[1], axis=1), self.actions.travel(at.observations, chunks)]
+        if frame := self.chunk_frame:
+            poses = at.observations[:, None, None]
+            views.append(into_frame(chunks - poses[..., frame.origin], poses[..., frame.angle]))
+        return np.concatenate([view.reshape(*chunks.shape[:2], -1) for view in views], axis=2, dtype=np.float32)

@@ -1,0 +1,46 @@
+"""Presets: a task's features and settings, declared in a TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveInt, ValidationError
+
+from surefoot.base.errors import SurefootError, explain
+from surefoot.base.types import Settings
+from surefoot.encoding.actions import ActionKind
+from surefoot.encoding.features import Feature
+
+
+class Frame(Settings):
+    """A moving planar frame, such as an object's."""
+
+    origin: tuple[NonNegativeInt, NonNegativeInt]
+    angle: NonNegativeInt
+
+
+class Preset(Settings):
+    """Whatever is left out is worked out from the data."""
+
+    observation_dim: PositiveInt | None = None
+    fps: PositiveInt | None = None
+    head: Literal["kernel", "flow"] | None = None
+    horizon: PositiveInt | None = None
+    actions: ActionKind | None = None
+    features: tuple[Feature, ...] = ()  # what the flow head and the critic see
+    critic_features: tuple[Feature, ...] = ()  # what the critic sees besides
+    chunk_frame: Frame | None = None  # the critic also sees planar targets from this frame
+
+    @classmethod
+    def read(cls, file: Path) -> "Preset":
+        try:
+            return cls(**tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        except ValidationError as error:
+            raise SurefootError(f"{file}: {explain(error)}") from error
+        except (UnicodeError, tomllib.TOMLDecodeError) as error:
+            raise SurefootError(f"{file} is not TOML in UTF-8: {error}") from error
+
+    @property
+    def highest_column(self) -> int:
+        frame = (*self.chunk_frame.origin, self.chunk_frame.angle) if self.chunk_frame else (0,)
+        return max([*frame, *(feature.highest_column for feature in self.features + self.critic_features)])

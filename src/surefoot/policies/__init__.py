@@ -1,0 +1,1 @@
+"""Proposers: from an observation to candidate chunks."""

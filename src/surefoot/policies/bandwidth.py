@@ -1,0 +1,54 @@
+"""Choosing the kernel's widths: those at which other episodes best predict where a frame's plan leads.
+
+The measure is the energy score E|X − y| − E|X − X′|/2 (Gneiting and Raftery, 2007), with X and X′ drawn
+from the neighbours by weight. It is a proper score, so it rewards keeping both sides of a fork.
+"""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from surefoot.base.types import Array
+
+REACH = 3.0  # bandwidths; a frame farther away weighs nothing
+_QUERIES, _REFERENCES, _NEIGHBOURS = 400, 20_000, 64
+_MOST_TUNED_AXES = 8
+
+
+def choose_widths(places: Array, destinations: Array, owners: Array, rng: np.random.Generator) -> Array:
+    """(P,) the kernel's standard deviation along each axis. An axis that never varies gets infinity."""
+    queries, references = (rng.permutation(len(places))[:count] for count in (_QUERIES, _REFERENCES))
+    if owners[-1] == 0:  # a single episode is held out from itself in short stretches
+        owners = np.arange(len(owners)) // 10
+    own = owners[queries, None] == owners[references]
+
+    def best(scales: Array) -> tuple[float, Array]:
+        squares = cdist(places[queries] / scales, places[references] / scales, "sqeuclidean")
+        squares[own] = 1e30
+        kept = min(_NEIGHBOURS, len(references))
+        near = np.argpartition(squares, kept - 1, axis=1)[:, :kept]
+        squares, drawn = np.take_along_axis(squares, near, axis=1), destinations[references[near]]
+        misses = np.linalg.norm(drawn - destinations[queries, None], axis=2)
+        apart = np.array([cdist(row, row) for row in drawn])
+        gaps = squares.min(axis=1)
+        typical = np.sqrt(np.median(gaps[(gaps > 0) & (gaps < 1e30)].tolist() or [1e-4]))
+        widths = typical * 2 ** np.arange(-2, 4.5, 0.5)
+        scores = [_energy(squares / width**2, misses, apart) for width in widths]
+        return min(scores), scales * widths[np.argmin(scores)]
+
+    varies = np.ptp(places, axis=0) > 0
+    score, widths = best(np.where(varies, places.std(axis=0, dtype=np.float64), np.inf))
+    for axis in np.flatnonzero(varies) if 1 < varies.sum() <= _MOST_TUNED_AXES else ():
+        for factor in (0.5, 2.0):
+            trial = best(widths * np.where(np.arange(len(widths)) == axis, factor, 1))
+            if trial[0] < 0.99 * score:
+                score, widths = trial
+                break
+    return widths
+
+
+def _energy(squares: Array, misses: Array, apart: Array) -> float:
+    within = (squares < REACH**2) | (squares == squares.min(axis=1, keepdims=True))
+    weights = within * np.exp((squares.min(axis=1, keepdims=True) - squares) / 2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    spread = (weights[:, None] @ apart)[:, 0]
+    return float((weights * (misses - spread / 2)).sum(axis=1).mean())

@@ -1,0 +1,53 @@
+"""What every proposer is asked, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from surefoot.base.draws import Draws
+from surefoot.base.types import Array, Settings, Weights
+from surefoot.encoding.encoder import Situations
+
+
+class KernelSettings(Settings):
+    head: Literal["kernel"] = "kernel"
+    length: int = Field(40, ge=16, le=1000)  # steps in a chunk
+    bandwidth: PositiveFloat | None = None  # in the observation's units; None chooses it and the scales
+    plan: Literal["mean", "stored", "nearest"] = "mean"  # of the route; of one of its frames; of the nearest
+    temperature: NonNegativeFloat = 1.0  # routes are drawn by mass^(1/temperature)
+    route_tags: bool = False  # take routes from the episodes' tags, instead of finding them
+
+
+class FlowSettings(Settings):
+    head: Literal["flow"] = "flow"
+    length: int = Field(16, ge=16, le=1000)
+    width: PositiveInt = 256
+    blocks: PositiveInt = 3
+    euler_steps: PositiveInt = 5
+    updates: PositiveInt | None = None  # None scales them to the data
+
+
+@dataclass(frozen=True)
+class Request:
+    count: int  # K candidates
+    length: int  # of L steps
+    routes: Array | None = None  # (B,) the route tag to keep to, or -1
+    corrections: bool = False
+
+
+@dataclass(frozen=True)
+class Proposal:
+    chunks: Array  # (B, K, L, A), each drawn from the policy
+    routes: Array  # (B, K) route tags, or -1
+    # (B, K, L + 1, D) where the recordings were at each step, less where the chunk leads from the present pose
+    corrections: Array | None = None
+
+
+class Proposer(Protocol):
+    @property
+    def settings(self) -> KernelSettings | FlowSettings: ...
+
+    def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal: ...
+
+    def weights(self) -> Weights: ...

@@ -1,0 +1,10 @@
+"""Built-in tasks, their teachers and their presets. Nothing outside this package knows a task by name."""
+
+import gymnasium as gym
+
+gym.register(
+    "surefoot/Slalom-v0",
+    entry_point="surefoot.tasks.slalom.env:Slalom",
+    vector_entry_point="surefoot.tasks.slalom.env:SlalomVector",
+    max_episode_steps=235,
+)

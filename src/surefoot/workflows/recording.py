@@ -1,0 +1,88 @@
+"""Demonstrations by a task's teacher, with or without DAgger."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefoot.base.draws import episode_seeds
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array
+from surefoot.control.environment import Environment
+from surefoot.control.workers import collect
+from surefoot.episodes.model import Episode, Episodes, Schema
+from surefoot.policies.proposer import KernelSettings
+from surefoot.tasks.teacher import Teacher
+from surefoot.workflows.fitting import fit
+from surefoot.workflows.inputs import AnyEnvironment, as_environment
+
+
+def record(
+    env: AnyEnvironment,
+    episodes: int,
+    *,
+    tags: bool = False,
+    dagger: int = 0,
+    bandwidth: float | None = None,
+    teacher: Teacher | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> Episodes:
+    """Record demonstrations, the teacher's operators taking turns. `tags` keeps each one's route.
+
+    With `dagger` rounds, half of the episodes are demonstrations with the noise off. The rest are played
+    under the noise by a kernel clone (of this `bandwidth`) of the operator's frames so far. Every frame
+    then stores the plan that the operator would follow from there.
+    """
+    env = as_environment(env)
+    teacher = teacher or getattr(env.unwrapped, "teacher", None)
+    if teacher is None:
+        raise SurefootError(f"{env.id} has no built-in teacher. Record it yourself, and give `fit` the log.")
+    seeds, operators = episode_seeds(seed, "record", episodes), len(teacher.routes)
+    if not dagger:
+        recorded = collect(_Teaching(teacher, env.layout()), env, seeds, workers)
+    elif dagger < 0 or episodes < 2 * operators * dagger:
+        raise SurefootError(f"DAgger needs 1 round or more, and at least {2 * operators} episodes for each.")
+    else:
+        parts = [_dagger(teacher, env, seeds[seeds % operators == i], dagger, bandwidth) for i in range(operators)]
+        recorded = sum(parts[1:], parts[0])
+    routes = [teacher.routes[(episode.seed or 0) % operators] if tags else None for episode in recorded]
+    return recorded.holding(replace(episode, route=route) for episode, route in zip(recorded, routes, strict=True))
+
+
+def _dagger(teacher: Teacher, env: Environment, seeds: Array, rounds: int, bandwidth: float | None) -> Episodes:
+    """One operator's episodes (Ross, Gordon and Bagnell, 2011)."""
+
+    def labelled(played: Episodes) -> Episodes:
+        operators = np.full(played.frames, seeds[0] % len(teacher.routes))
+        plans = teacher.plan(played.observations, operators, KernelSettings().length)
+        pairs = zip(played, np.split(plans, np.cumsum(played.lengths)[:-1]), strict=True)
+        return played.holding(_as_demonstration(episode, plans) for episode, plans in pairs)
+
+    calm = Environment(env.id, {**env.arguments, **teacher.calm}, env.deadline)
+    first, later = np.array_split(seeds, 2)
+    frames = labelled(collect(_Teaching(teacher, env.layout()), calm, first))
+    for round_seeds in np.array_split(later, rounds):
+        clone = fit(frames, head="kernel", bandwidth=bandwidth, route_tags=True, horizon=1)
+        frames += labelled(collect(clone, env, round_seeds))
+    return frames
+
+
+def _as_demonstration(episode: Episode, plans: Array) -> Episode:
+    return replace(episode, plans=plans, decisions=None, policy=None, route="the only one")
+
+
+@dataclass(frozen=True)
+class _Teaching:
+    """A teacher as an actor of the rollout loop. An episode's seed picks its operator."""
+
+    teacher: Teacher
+    layout: Schema
+    seeds: Array | None = None
+    identity = None
+
+    def player(self, seeds: Array, deadline: int, limits: Array) -> "_Teaching":
+        return replace(self, seeds=seeds)
+
+    def act(self, observations: Array, live: Array) -> tuple[Array, None]:
+        assert self.seeds is not None
+        return self.teacher.plan(observations, self.seeds % len(self.teacher.routes), 1)[:, 0], None
