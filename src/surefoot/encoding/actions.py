@@ -51,6 +51,18 @@ class Actions(Settings):
             return self.plant.commands(self.plant.moves(travel))
         return travel * np.array([scale != 0 for _, scale, _ in self.anchors] or 0)
 
+    def moves(self, travel: Array) -> Array:
+        """(..., D) the part of (..., A) travel that is observed, in the observation's units; else all of it."""
+        if self.plant:
+            return self.plant.moves(travel)
+        scales = np.array([scale for _, scale, _ in self.anchors])
+        return travel[..., scales != 0] / scales[scales != 0] if scales.any() else travel
+
+    @property
+    def pose_columns(self) -> tuple[int, ...]:
+        """The D columns of the observation that the actions move."""
+        return self.plant.columns if self.plant else tuple(column for column, scale, _ in self.anchors if scale)
+
     @property
     def route_units(self) -> Array:
         """(A,) factors that give a typical plan's travel in ROUTE_STEPS a length of 1."""

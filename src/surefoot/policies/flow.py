@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from surefoot.base.draws import Draws, generator
 from surefoot.base.networks import Descent, Network, Standardise, pick_device, seeded, tensor
 from surefoot.base.progress import bar
-from surefoot.base.types import Weights
+from surefoot.base.types import Array, Weights
 from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.windows import Plans
@@ -43,6 +43,9 @@ class FlowHead(Network):
             head = cls(settings, encoder, len(weights["input_scale.mean"]))
         head.load(weights)
         return head.to(pick_device(device))
+
+    def without(self, observations: Array) -> "FlowHead":
+        return self
 
     def velocity(self, context: Tensor, chunks: Tensor, time: Tensor) -> Tensor:
         hidden = context + self.entry(torch.cat([chunks.flatten(-2), 4 * time - 2], dim=-1))

@@ -30,6 +30,14 @@ class KernelHead:
     def weights(self) -> Weights:
         return self._weights
 
+    def without(self, observations: Array) -> "KernelHead":
+        row = f"V{self._tree.points[0].nbytes}"
+        kept = ~np.isin(self._tree.points.view(row), self._points(observations).view(row))[:, 0]
+        if not kept.any():
+            return self
+        frames = {name: self._weights[name][kept] for name in (*Frames._fields, "points")}
+        return KernelHead(self.settings, self.encoder, self._weights | frames)
+
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal:
         shape, settings = (len(at), request.count), self.settings
         table = self._with_slips if request.corrections else self._weights["commands"]
@@ -42,7 +50,7 @@ class KernelHead:
             self._tree,
             self._frames,
             table,
-            np.ascontiguousarray(self.encoder.places(at.observations) / self.widths, np.float32),
+            self._points(at.observations),
             np.full(len(at), -1) if request.routes is None else request.routes,
             uniforms,
             0.0 if settings.plan == "nearest" else REACH,
@@ -54,6 +62,9 @@ class KernelHead:
         )
         chunks, slips = np.split(plans, [self.encoder.layout.action_dim], axis=-1)
         return Proposal(chunks, tags, self._corrections(at, poses, slips) if request.corrections else None)
+
+    def _points(self, observations: Array) -> Array:
+        return np.ascontiguousarray(self.encoder.places(observations) / self.widths, np.float32)
 
     def _corrections(self, at: Situations, poses: Array, slips: Array) -> Array:
         plant = self.encoder.actions.plant

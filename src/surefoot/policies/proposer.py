@@ -50,4 +50,7 @@ class Proposer(Protocol):
 
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal: ...
 
+    def without(self, observations: Array) -> "Proposer":
+        """Itself, less any verbatim memory of these observations, so that they can test it."""
+
     def weights(self) -> Weights: ...

@@ -1,0 +1,91 @@
+"""Forks and pauses: the places where deciding too often makes a policy dither or stall."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.base.draws import Draws
+from surefoot.base.types import Array
+from surefoot.encoding.actions import ROUTE_RADIUS, Actions
+from surefoot.encoding.encoder import Situations
+from surefoot.episodes.model import Episodes
+from surefoot.episodes.windows import Plans
+from surefoot.policies.proposer import Proposal, Proposer, Request
+
+_MINORITY = 0.05  # a fork is where the other routes hold at least this share
+_STILL = 0.1  # of a typical step; and of a typical plan's travel, for leaving a pause
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Runs of consecutive frames, each within one episode."""
+
+    starts: Array
+    lengths: Array
+
+    @classmethod
+    def where(cls, inside: Array, episodes: Episodes) -> "Windows":
+        first = inside & ((episodes.steps == 0) | ~np.roll(inside, 1))
+        last = inside & ((episodes.remaining == 1) | ~np.roll(inside, -1))
+        return cls(np.flatnonzero(first), np.flatnonzero(last) - np.flatnonzero(first) + 1)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def only(self, kept: Array) -> "Windows":
+        return Windows(self.starts[kept], self.lengths[kept])
+
+
+@dataclass(frozen=True)
+class Visits:
+    """How an agent met forks in its own episodes."""
+
+    per_episode: float
+    length: float  # steps
+    draws: float  # decisions taken in a visit
+
+
+def probe(proposer: Proposer, episodes: Episodes, count: int, length: int, seed: int = 0) -> Proposal:
+    """The candidates that it would offer at every frame."""
+    batches = np.split(np.arange(episodes.frames), range(256, episodes.frames, 256))
+    answers = [
+        proposer.propose(Situations.at(episodes, frames), Request(count, length), Draws.at(frames, seed))
+        for frames in batches
+    ]
+    return Proposal(np.concatenate([a.chunks for a in answers]), np.concatenate([a.routes for a in answers]))
+
+
+def forked(proposal: Proposal, actions: Actions, observations: Array) -> Array:
+    """(B,) whether the candidates split: by their tags, or else by lying two route radii apart."""
+    if proposal.routes.min() >= 0:
+        majority = np.max([(proposal.routes == tag).mean(axis=1) for tag in np.unique(proposal.routes)], axis=0)
+    else:
+        ends = actions.destinations(observations, proposal.chunks)
+        apart = np.linalg.norm(ends[:, :, None] - ends[:, None], axis=3)
+        centres = (apart < ROUTE_RADIUS).sum(axis=2).argmax(axis=1)
+        majority = (apart[np.arange(len(apart)), centres] < 2 * ROUTE_RADIUS).mean(axis=1)
+    return np.asarray(1 - majority > _MINORITY - 1e-9)
+
+
+def visits(at_fork: Array, played: Episodes) -> Visits:
+    """`at_fork` has an entry for each frame of the episodes that an agent played."""
+    windows, offsets = Windows.where(at_fork, played), np.cumsum(played.lengths) - played.lengths
+    draws = sum(at_fork[at + e.decisions.steps].sum() for at, e in zip(offsets, played, strict=True) if e.decisions)
+    count = max(len(windows), 1)
+    return Visits(len(windows) / len(played), float(windows.lengths.sum() / count), float(draws / count))
+
+
+def pauses(episodes: Episodes, actions: Actions) -> Windows:
+    """Where the recordings stand still for three steps or more, and then go on."""
+    travel = actions.travel(episodes.observations, Plans.of(episodes).chunks(np.arange(episodes.frames), 2)[0])
+    speeds = np.linalg.norm((travel[:, 1] - travel[:, 0]) * actions.route_units, axis=1)
+    windows = Windows.where(speeds <= _STILL * np.linalg.norm(actions.step_size * actions.route_units), episodes)
+    return windows.only((windows.lengths >= 3) & (windows.lengths < episodes.remaining[windows.starts]))
+
+
+def steps_to_leave(chunks: Array, actions: Actions, observations: Array) -> Array:
+    """(B,) the steps that must be played for a quarter of the (B, K, L, A) candidates to get moving."""
+    travel = actions.travel(observations, chunks)
+    gone = np.linalg.norm((travel - travel[:, :, :1]) * actions.route_units, axis=3) > _STILL
+    steps = np.where(gone.any(axis=2), gone.argmax(axis=2) + 1, chunks.shape[2])
+    return np.asarray(np.quantile(steps, 0.25, axis=1))

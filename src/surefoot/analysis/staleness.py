@@ -1,0 +1,42 @@
+"""Staleness: how fast plans part from what the demonstrator went on to do, and the room there is for that."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from surefoot.base.types import Array
+from surefoot.encoding.actions import Actions
+from surefoot.episodes.model import Episodes
+from surefoot.episodes.windows import Plans
+
+_ROOM_OF_SPREAD = 0.06
+_ROOM_OF_TRAVEL = 0.15
+_SAMPLE = 5_000
+
+
+def staleness(chunks: Array, actions: Actions, episodes: Episodes) -> Array:
+    """(L,) how much each step of the (frames, K, L, A) candidates misses by, beyond what the first does.
+
+    Taking another route is no miss, so each frame is judged by its closest candidate. Steps that no
+    episode is long enough to test are NaN.
+    """
+    followed, real = Plans.of(episodes).chunks(np.arange(episodes.frames), chunks.shape[2])
+    gaps = actions.travel(episodes.observations, chunks) - actions.travel(episodes.observations, followed)[:, None]
+    misses = np.linalg.norm(actions.moves(gaps - gaps[:, :, :1]), axis=3)
+    closest = (misses * real[:, None]).sum(axis=2).argmin(axis=1)
+    misses = np.ma.masked_array(misses[np.arange(len(misses)), closest], ~real)
+    return np.asarray(np.ma.median(misses, axis=0).filled(np.nan))
+
+
+def estimate_room(episodes: Episodes, actions: Actions) -> tuple[float, str]:
+    """How far the pose may stray, for lack of a stated figure, and how that was estimated."""
+    if not actions.pose_columns:
+        return _ROOM_OF_TRAVEL * float(np.linalg.norm(actions.route_size)), "15% of a typical plan's travel"
+    frames = np.arange(0, episodes.frames, -(-episodes.frames // (4 * _SAMPLE)))
+    poses, owners = episodes.observations[frames][:, actions.pose_columns], episodes.owners[frames]
+    room = _ROOM_OF_SPREAD * float(np.linalg.norm(poses.std(axis=0)))
+    if len(episodes) > 1:
+        some = slice(None, None, -(-len(poses) // 200))
+        distances = np.where(owners[some, None] == owners, np.inf, cdist(poses[some], poses))
+        if room < (gap := float(np.median(distances.min(axis=1)))) < np.inf:
+            return gap, "the usual distance from one demonstration to the next"
+    return room, "6% of the spread of the recorded poses"
