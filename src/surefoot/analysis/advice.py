@@ -1,1 +1,2 @@
-def advise_on(*a, **k): raise SystemError
+def advise_on(*a, **k):
+    raise SystemError

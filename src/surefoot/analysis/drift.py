@@ -36,7 +36,9 @@ def drift_law(recorded: Plant, actual: Plant, commands: Array) -> DriftLaw:
     return DriftLaw(hypot(*actual.noise), float((meant * made).sum()) / energy, sqrt(energy / len(commands)))
 
 
-def measured_drift(played: Episodes, plant: Plant, horizon: int, point: Callable[[Array], Array] = np.asarray) -> float:
+def measured_drift(
+    played: Episodes, plant: Plant, horizon: int, point: Callable[[Array], Array] = np.asarray
+) -> float:
     """The root mean square distance from the intended pose, at the end of each whole chunk that was played.
 
     `point` maps poses to what is measured, such as the tip of an arm.

@@ -58,7 +58,9 @@ def probe(proposer: Proposer, episodes: Episodes, count: int, length: int, seed:
 def forked(proposal: Proposal, actions: Actions, observations: Array) -> Array:
     """(B,) whether the candidates split: by their tags, or else by lying two route radii apart."""
     if proposal.routes.min() >= 0:
-        majority = np.max([(proposal.routes == tag).mean(axis=1) for tag in np.unique(proposal.routes)], axis=0)
+        majority = np.max(
+            [(proposal.routes == tag).mean(axis=1) for tag in np.unique(proposal.routes)], axis=0
+        )
     else:
         ends = actions.destinations(observations, proposal.chunks)
         apart = np.linalg.norm(ends[:, :, None] - ends[:, None], axis=3)
@@ -70,16 +72,22 @@ def forked(proposal: Proposal, actions: Actions, observations: Array) -> Array:
 def visits(at_fork: Array, played: Episodes) -> Visits:
     """`at_fork` has an entry for each frame of the episodes that an agent played."""
     windows, offsets = Windows.where(at_fork, played), np.cumsum(played.lengths) - played.lengths
-    draws = sum(at_fork[at + e.decisions.steps].sum() for at, e in zip(offsets, played, strict=True) if e.decisions)
+    draws = sum(
+        at_fork[at + e.decisions.steps].sum() for at, e in zip(offsets, played, strict=True) if e.decisions
+    )
     count = max(len(windows), 1)
     return Visits(len(windows) / len(played), float(windows.lengths.sum() / count), float(draws / count))
 
 
 def pauses(episodes: Episodes, actions: Actions) -> Windows:
     """Where the recordings stand still for three steps or more, and then go on."""
-    travel = actions.travel(episodes.observations, Plans.of(episodes).chunks(np.arange(episodes.frames), 2)[0])
+    travel = actions.travel(
+        episodes.observations, Plans.of(episodes).chunks(np.arange(episodes.frames), 2)[0]
+    )
     speeds = np.linalg.norm((travel[:, 1] - travel[:, 0]) * actions.route_units, axis=1)
-    windows = Windows.where(speeds <= _STILL * np.linalg.norm(actions.step_size * actions.route_units), episodes)
+    windows = Windows.where(
+        speeds <= _STILL * np.linalg.norm(actions.step_size * actions.route_units), episodes
+    )
     return windows.only((windows.lengths >= 3) & (windows.lengths < episodes.remaining[windows.starts]))
 
 

@@ -20,7 +20,10 @@ def staleness(chunks: Array, actions: Actions, episodes: Episodes) -> Array:
     episode is long enough to test are NaN.
     """
     followed, real = Plans.of(episodes).chunks(np.arange(episodes.frames), chunks.shape[2])
-    gaps = actions.travel(episodes.observations, chunks) - actions.travel(episodes.observations, followed)[:, None]
+    gaps = (
+        actions.travel(episodes.observations, chunks)
+        - actions.travel(episodes.observations, followed)[:, None]
+    )
     misses = np.linalg.norm(actions.moves(gaps - gaps[:, :, :1]), axis=3)
     closest = (misses * real[:, None]).sum(axis=2).argmin(axis=1)
     misses = np.ma.masked_array(misses[np.arange(len(misses)), closest], ~real)

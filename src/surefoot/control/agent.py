@@ -50,7 +50,9 @@ class Agent:
         critics = "".join(f", {role}" for role in ("chooser", "forecaster") if getattr(self, role))
         return f"<Agent: {self.proposer.settings.head} head, {self.playing}{critics}>"
 
-    def reset(self, seed: int | None = None, *, deadline: int | None = None, action_space: Any = None) -> None:
+    def reset(
+        self, seed: int | None = None, *, deadline: int | None = None, action_space: Any = None
+    ) -> None:
         """Start an episode. With the environment's seed, it plays as it does in `rollout`.
 
         `deadline` defaults to the one that its critics were trained under. Commands keep inside a Box
@@ -67,7 +69,9 @@ class Agent:
         names = self.layout.observation_names
         values = flatten(observation, names)
         if len(values) != len(names):
-            raise SurefootError(f"The observation has {len(values)} numbers, and this agent needs {len(names)}.")
+            raise SurefootError(
+                f"The observation has {len(values)} numbers, and this agent needs {len(names)}."
+            )
         require_finite(values, names, "The observation")
         commands, decided = self._player.act(values[None], _ONE)
         if decided and self.valid_forecaster:
@@ -100,7 +104,11 @@ class Agent:
     @property
     def valid_forecaster(self) -> "Critic | None":
         """The forecaster, so long as this is still the agent that it describes."""
-        return self.forecaster if self.forecaster and self.forecaster.settings.policies == (self.identity,) else None
+        return (
+            self.forecaster
+            if self.forecaster and self.forecaster.settings.policies == (self.identity,)
+            else None
+        )
 
     @cached_property
     def identity(self) -> str:
@@ -110,7 +118,9 @@ class Agent:
         if self.chooser:
             settings.append(self.chooser.settings)
             weights.append(self.chooser.weights())
-        digest = hashlib.sha256("".join(part.model_dump_json(exclude_defaults=True) for part in settings).encode())
+        digest = hashlib.sha256(
+            "".join(part.model_dump_json(exclude_defaults=True) for part in settings).encode()
+        )
         for arrays in weights:
             for name in sorted(arrays):
                 digest.update(arrays[name].tobytes())

@@ -37,7 +37,9 @@ class Environment:
     Its own step limit is the deadline, unless `deadline` gives one.
     """
 
-    def __init__(self, id: str, arguments: Mapping[str, Any] | None = None, deadline: int | None = None) -> None:
+    def __init__(
+        self, id: str, arguments: Mapping[str, Any] | None = None, deadline: int | None = None
+    ) -> None:
         self.id, self.arguments = id, dict(arguments or {})
         if deadline is not None and deadline < 1:
             raise SurefootError(f"A deadline must be at least 1 step (got {deadline}).")
@@ -95,7 +97,14 @@ class _Vector:
     def step(self, commands: Array, live: Array) -> Stepped:
         observations, rewards, terminated, truncated, info = self._envs.step(commands)
         succeeded = info.get("is_success", np.zeros_like(live))
-        return Stepped(np.array(observations, np.float32), rewards, terminated, truncated, succeeded, "is_success" in info)
+        return Stepped(
+            np.array(observations, np.float32),
+            rewards,
+            terminated,
+            truncated,
+            succeeded,
+            "is_success" in info,
+        )
 
 
 class _Separate:

@@ -27,14 +27,20 @@ def flatten(observation: Any, names: tuple[str, ...] = ()) -> Array:
 
 def observation_names(observation: Any) -> tuple[str, ...]:
     """A name for each number of `flatten(observation)`."""
-    parts = {f"observation.{key}": part for key, part in observation.items()} if isinstance(observation, Mapping) else {"observation": observation}
+    parts = (
+        {f"observation.{key}": part for key, part in observation.items()}
+        if isinstance(observation, Mapping)
+        else {"observation": observation}
+    )
     return tuple(f"{key}[{i}]" for key in sorted(parts) for i in range(len(flatten(parts[key]))))
 
 
 def require_finite(observations: Array, names: tuple[str, ...], where: str) -> None:
     if not np.isfinite(observations).all():
         *row, column = np.argwhere(~np.isfinite(observations))[0]
-        raise SurefootError(f"{where}: {names[column]} is {observations[*row, column]}, where a number is needed.")
+        raise SurefootError(
+            f"{where}: {names[column]} is {observations[*row, column]}, where a number is needed."
+        )
 
 
 @lru_cache(maxsize=32)

@@ -64,7 +64,9 @@ class Player:
         proposal = agent.proposer.propose(at, replace(request, count=count, length=length), draws)
         chunks = proposal.chunks
         if not np.isfinite(chunks).all():
-            raise SurefootError(f"At step {self._step} the observation is too far from any that the policy knows.")
+            raise SurefootError(
+                f"At step {self._step} the observation is too far from any that the policy knows."
+            )
         if playing.spread:
             chunks = vary(chunks, agent.encoder.actions, playing.spread, draws)
         chunks = np.clip(chunks, *self._range)
@@ -87,4 +89,6 @@ class Player:
             forecasts = self._forecaster.judge(at, steps_left, step_of(chunks, played)[:, None])[:, 0]
         recorded = chunks[:, :, : max(playing.horizon, self._judged)]
         routes = step_of(proposal.routes, played)
-        return Decided(rows, np.full(len(rows), self._step), recorded, probabilities, played, routes, forecasts)
+        return Decided(
+            rows, np.full(len(rows), self._step), recorded, probabilities, played, routes, forecasts
+        )

@@ -63,4 +63,6 @@ class Critic(Network):
 
 def load_critic(path: Location, device: str = "cpu") -> Critic:
     """Open a critic that `train` saved."""
-    return Critic.restore(open_folder(path, "critic", CriticSettings), load_file(Path(path, _WEIGHTS)), device)
+    return Critic.restore(
+        open_folder(path, "critic", CriticSettings), load_file(Path(path, _WEIGHTS)), device
+    )

@@ -34,14 +34,19 @@ class Questions:
             decision, candidate = np.nonzero(decisions.probabilities)
             steps = decisions.steps[decision]
             at = Situations(episode.observations[steps], episode.observations[np.maximum(steps - 1, 0)])
-            inputs.append(encoder.critic_inputs(at, decisions.candidates[decision, candidate, None, :horizon])[:, 0])
+            inputs.append(
+                encoder.critic_inputs(at, decisions.candidates[decision, candidate, None, :horizon])[:, 0]
+            )
             steps_left.append((episode.deadline or deadline) - steps)
             played.append(candidate == decisions.played[decision])
             chances.append((np.bincount(decision), decisions.probabilities[decision, candidate]))
         counts = np.concatenate([count for count, _ in chances])
         possible = np.arange(counts.max()) < counts[:, None]
         rows, probabilities = np.zeros(possible.shape, np.int64), np.zeros(possible.shape, np.float32)
-        rows[possible], probabilities[possible] = np.arange(counts.sum()), np.concatenate([p for _, p in chances])
+        rows[possible], probabilities[possible] = (
+            np.arange(counts.sum()),
+            np.concatenate([p for _, p in chances]),
+        )
         lengths = np.array([len(count) for count, _ in chances])
         owners = np.repeat(np.arange(len(episodes)), lengths)
         return cls(
@@ -69,7 +74,9 @@ def labelled(episodes: Episodes) -> Episodes:
 def split(episodes: Episodes, rng: np.random.Generator) -> tuple[Episodes, Episodes, Episodes]:
     """Train, development and test episodes, 8 : 1 : 1, each with its share of the successes."""
     if len(episodes) < 4:
-        raise SurefootError(f"{episodes.source} has {len(episodes)} episodes with outcomes; a critic needs 4.")
+        raise SurefootError(
+            f"{episodes.source} has {len(episodes)} episodes with outcomes; a critic needs 4."
+        )
     order = np.lexsort((rng.random(len(episodes)), episodes.succeeded))
     count = 2 * max(len(episodes) // 10, 1)
     held = order[((np.arange(count) + 0.5) * (len(order) - 2) / count).astype(int) + 1]

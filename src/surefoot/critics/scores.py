@@ -33,7 +33,9 @@ def fit_baselines(questions: Questions, deadline: int) -> Baselines:
     constant = (questions.outcomes.sum(dtype=np.float64) + per_episode / 2) / (len(questions) + per_episode)
     stretch, padding = _stretches(questions, deadline), per_episode / _STRETCHES
     successes, counts = (np.bincount(stretch, weights, _STRETCHES) for weights in (questions.outcomes, None))
-    return Baselines(constant=constant, by_time=((successes + padding * constant) / (counts + padding)).tolist())
+    return Baselines(
+        constant=constant, by_time=((successes + padding * constant) / (counts + padding)).tolist()
+    )
 
 
 def by_time_alone(baselines: Baselines, questions: Questions, deadline: int) -> Array:

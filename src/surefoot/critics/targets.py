@@ -38,7 +38,10 @@ def brier(logits: Tensor, targets: Tensor) -> Tensor:
     return 2 * (logits.sigmoid() - targets).square().mean()
 
 
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"brier": brier, "ce": binary_cross_entropy_with_logits}
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "brier": brier,
+    "ce": binary_cross_entropy_with_logits,
+}
 
 
 def mixed_loss(name: str, logits: Tensor, outcomes: Tensor, td_targets: Tensor, td_weight: float) -> Tensor:

@@ -46,7 +46,9 @@ class TargetNetwork:
         return n_step_targets(decisions, self._questions.outcomes, self._questions.remaining, n, self._value)
 
     def _value(self, decisions: Array) -> Array:
-        return expected_value(self._questions.probabilities[decisions], self._questions.rows[decisions], self._q)
+        return expected_value(
+            self._questions.probabilities[decisions], self._questions.rows[decisions], self._q
+        )
 
     def _q(self, rows: Array) -> Array:
         self.inferences += len(rows)
@@ -102,7 +104,9 @@ def fit_critic(
     if best:
         critic.load(best)
     critic.settings = settings.but(selected_step=selected)
-    return Trained(critic.cpu(), losses, tuple(target.refreshes if target else ()), target.inferences if target else 0)
+    return Trained(
+        critic.cpu(), losses, tuple(target.refreshes if target else ()), target.inferences if target else 0
+    )
 
 
 def _updates(
@@ -124,7 +128,9 @@ def _updates(
                 target.refresh(first)
                 targets = target.targets(batches, training.td_n_step)
             for update, rows in enumerate(questions.played[batches]):
-                logits = critic(tensor(questions.inputs[rows], where), tensor(questions.steps_left[rows], where))
+                logits = critic(
+                    tensor(questions.inputs[rows], where), tensor(questions.steps_left[rows], where)
+                )
                 labels = tensor(outcomes[update], where), tensor(targets[update], where)
                 descent.step(mixed_loss(training.loss, logits, *labels, training.td_weight))
                 advance(1)

@@ -61,7 +61,9 @@ class Actions(Settings):
     @property
     def pose_columns(self) -> tuple[int, ...]:
         """The D columns of the observation that the actions move."""
-        return self.plant.columns if self.plant else tuple(column for column, scale, _ in self.anchors if scale)
+        return (
+            self.plant.columns if self.plant else tuple(column for column, scale, _ in self.anchors if scale)
+        )
 
     @property
     def route_units(self) -> Array:
@@ -71,16 +73,22 @@ class Actions(Settings):
 
     def destinations(self, observations: Array, chunks: Array) -> Array:
         """(B, ..., A) where chunks lead in ROUTE_STEPS, in route units."""
-        return np.asarray(self.travel(observations, chunks[..., :ROUTE_STEPS, :])[..., -1, :] * self.route_units)
+        return np.asarray(
+            self.travel(observations, chunks[..., :ROUTE_STEPS, :])[..., -1, :] * self.route_units
+        )
 
 
-def understand_actions(episodes: Episodes, angles: tuple[int, ...], kind: ActionKind | None = None) -> Actions:
+def understand_actions(
+    episodes: Episodes, angles: tuple[int, ...], kind: ActionKind | None = None
+) -> Actions:
     """Work out what the actions mean, unless `kind` says."""
     frames = np.arange(0, episodes.frames, -(-episodes.frames // _SAMPLE))
     observations, actions = episodes.observations[frames], episodes.actions[frames]
     moving = int(np.count_nonzero(np.ptp(actions, axis=0)))
     anchors, alike, related = _anchors(observations.astype(np.float64), actions.astype(np.float64))
-    plant = None if kind == "positions" or (kind is None and 2 * alike > moving) else identify(episodes, angles)
+    plant = (
+        None if kind == "positions" or (kind is None and 2 * alike > moving) else identify(episodes, angles)
+    )
     if kind:
         reason = "as stated"
     elif plant:

@@ -69,8 +69,13 @@ class Encoder(Settings):
     def critic_inputs(self, at: Situations, chunks: Array) -> Array:
         """(B, K, F) one row for each of the (B, K, H, A) candidates."""
         state = compute(self.features + self.critic_features, at.observations, at.previous)
-        views = [np.repeat(state[:, None], chunks.shape[1], axis=1), self.actions.travel(at.observations, chunks)]
+        views = [
+            np.repeat(state[:, None], chunks.shape[1], axis=1),
+            self.actions.travel(at.observations, chunks),
+        ]
         if frame := self.chunk_frame:
             poses = at.observations[:, None, None]
             views.append(into_frame(chunks - poses[..., frame.origin], poses[..., frame.angle]))
-        return np.concatenate([view.reshape(*chunks.shape[:2], -1) for view in views], axis=2, dtype=np.float32)
+        return np.concatenate(
+            [view.reshape(*chunks.shape[:2], -1) for view in views], axis=2, dtype=np.float32
+        )

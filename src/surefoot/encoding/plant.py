@@ -47,7 +47,9 @@ class Plant(Settings):
 
 def identify(episodes: Episodes, angles: tuple[int, ...], columns: tuple[int, ...] = ()) -> Plant | None:
     """The plant that best explains these columns, or those that the actions drive. None if there are none."""
-    sample = episodes.holding(episodes.items[: np.searchsorted(np.cumsum(episodes.lengths), _MOST_FRAMES) + 1])
+    sample = episodes.holding(
+        episodes.items[: np.searchsorted(np.cumsum(episodes.lengths), _MOST_FRAMES) + 1]
+    )
     moves = (sample.observations - sample.previous)[sample.steps > 0].astype(np.float64)
     moves[:, angles] = wrap(moves[:, angles])
     if len(moves) < 5 * sample.schema.action_dim:
@@ -60,7 +62,9 @@ def identify(episodes: Episodes, angles: tuple[int, ...], columns: tuple[int, ..
         return matrix, np.square(moves - felt @ matrix.T).mean(axis=0)
 
     fits = [explain(*response) for response in RESPONSES]
-    unexplained = np.divide([e for _, e in fits], motion, out=np.ones((len(fits), len(motion))), where=motion > 0)
+    unexplained = np.divide(
+        [e for _, e in fits], motion, out=np.ones((len(fits), len(motion))), where=motion > 0
+    )
     if not columns:
         best = unexplained.argmin(axis=0)
         rows = np.array([fits[fit][0][column] for column, fit in enumerate(best)])

@@ -35,7 +35,9 @@ class Plans:
                 starts.append(rows + frames * episode.plans.shape[1])
                 lengths.append(np.full(len(episode), episode.plans.shape[1]))
             rows += len(commands[-1])
-        return cls(np.concatenate(commands, dtype=np.float32), np.concatenate(starts), np.concatenate(lengths))
+        return cls(
+            np.concatenate(commands, dtype=np.float32), np.concatenate(starts), np.concatenate(lengths)
+        )
 
     def chunks(self, frames: Array, length: int) -> tuple[Array, Array]:
         """The (n, length, A) chunks at these frames, and the (n, length) mask of their real steps."""

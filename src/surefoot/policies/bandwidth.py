@@ -30,7 +30,9 @@ def choose_widths(places: Array, destinations: Array, owners: Array, rng: np.ran
         misses = np.linalg.norm(drawn - destinations[queries, None], axis=2)
         apart = np.array([cdist(row, row) for row in drawn])
         farthest = squares.max(axis=1, initial=0, where=squares < 1e30)
-        widest = np.sqrt(np.median(farthest[farthest > 0].tolist() or [1e-4])) / 1.5  # that these can speak for
+        widest = (
+            np.sqrt(np.median(farthest[farthest > 0].tolist() or [1e-4])) / 1.5
+        )  # that these can speak for
         widths = widest * 2 ** -np.arange(0, 4.5, 0.5)
         scores = [_energy(squares / width**2, misses, apart) for width in widths]
         return min(scores), scales * widths[np.argmin(scores)]

@@ -66,7 +66,9 @@ class FlowHead(Network):
         return Proposal(relative + anchors, np.full((len(at), request.count), -1))
 
 
-def fit_flow(episodes: Episodes, encoder: Encoder, settings: FlowSettings, seed: int, device: str) -> FlowHead:
+def fit_flow(
+    episodes: Episodes, encoder: Encoder, settings: FlowSettings, seed: int, device: str
+) -> FlowHead:
     updates = settings.updates or int(np.clip(episodes.frames, 2_000, _MOST_UPDATES))
     rng, where, plans = generator(seed, "flow"), pick_device(device), Plans.of(episodes)
     inputs = encoder.policy_inputs(Situations(episodes.observations, episodes.previous))

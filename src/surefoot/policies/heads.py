@@ -18,7 +18,9 @@ def fit_head(
     return fit_flow(episodes, encoder, settings, seed, device)
 
 
-def restore_head(settings: KernelSettings | FlowSettings, encoder: Encoder, weights: Weights, device: str) -> Proposer:
+def restore_head(
+    settings: KernelSettings | FlowSettings, encoder: Encoder, weights: Weights, device: str
+) -> Proposer:
     if isinstance(settings, KernelSettings):
         from surefoot.policies.kernel import KernelHead
 

@@ -78,7 +78,10 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
     plans, places, plant = Plans.of(episodes), encoder.places(episodes.observations), encoder.actions.plant
     batches = np.array_split(np.arange(episodes.frames), -(-episodes.frames // 50_000))
     destinations = np.concatenate(
-        [encoder.actions.destinations(episodes.observations[f], plans.chunks(f, ROUTE_STEPS)[0]) for f in batches]
+        [
+            encoder.actions.destinations(episodes.observations[f], plans.chunks(f, ROUTE_STEPS)[0])
+            for f in batches
+        ]
     )
     if settings.bandwidth:
         widths = np.full(places.shape[1], settings.bandwidth)
@@ -100,7 +103,9 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
     by_frame = Frames(tags, destinations, poses, plans.starts, plans.lengths)._asdict() | {"points": points}
     order = tree_order(points)
     weights = {name: np.ascontiguousarray(values[order]) for name, values in by_frame.items()}
-    return KernelHead(settings, encoder, weights | {"commands": plans.commands, "slips": slips, "widths": widths})
+    return KernelHead(
+        settings, encoder, weights | {"commands": plans.commands, "slips": slips, "widths": widths}
+    )
 
 
 def _tags(episodes: Episodes) -> Array:

@@ -40,7 +40,9 @@ def build_tree(points: Array) -> Tree:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def search(tree: Tree, query: Array, reach: float, tags: Array, tag: int, found: Array, squares: Array) -> int:
+def search(
+    tree: Tree, query: Array, reach: float, tags: Array, tag: int, found: Array, squares: Array
+) -> int:
     """Fill `found` and `squares` with points and their squared distances, and return how many.
 
     A `tag` of 0 or more looks only at the points that have it.

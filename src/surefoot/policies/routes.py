@@ -39,7 +39,11 @@ def draw_plans(
     tags: Array,  # out (B, K)
 ) -> None:
     size = len(frames.tags)
-    found, routes, drawn = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(tags.shape[1], np.int64)
+    found, routes, drawn = (
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+        np.empty(tags.shape[1], np.int64),
+    )
     weights, shares, masses = np.empty(size), np.empty(size), np.empty(size)
     modes = np.empty((size, frames.destinations.shape[1]))
     for row in range(len(queries)):

@@ -77,7 +77,11 @@ def train(
 
 
 def validate(
-    data: AnyData, *, preset: Preset | Location | None = None, horizon: int | None = None, deadline: int | None = None
+    data: AnyData,
+    *,
+    preset: Preset | Location | None = None,
+    horizon: int | None = None,
+    deadline: int | None = None,
 ) -> dict[str, int]:
     """Make every check that `train` makes of the episodes, and count what it would learn from."""
     episodes, encoder, horizon, deadline = _prepare(as_episodes(data), preset, horizon, deadline)
@@ -91,7 +95,9 @@ def train_and_test(
 ) -> TrainingRun:
     """Split labelled episodes three ways: train on the first, select on the second, score on the third."""
     learning, development, test = split(episodes, generator(training.seed, "split"))
-    trained = fit_critic(learning, encoder, horizon, deadline, training, development=development, device=device)
+    trained = fit_critic(
+        learning, encoder, horizon, deadline, training, development=development, device=device
+    )
     return TrainingRun(
         selected_step=trained.critic.settings.selected_step,
         steps=max(trained.development_nll, default=0),
@@ -113,7 +119,9 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
     given.schema.require_sizes_of(settings.encoder.layout, given.source, "the critic")
     fresh = [episode for episode in labelled(given) if episode.fingerprint() not in seen]
     if not fresh:
-        raise SurefootError(f"The critic learnt from every episode of {given.source}. Play more with another --seed.")
+        raise SurefootError(
+            f"The critic learnt from every episode of {given.source}. Play more with another --seed."
+        )
     questions = Questions.of(given.holding(fresh), settings.encoder, settings.horizon, settings.deadline)
     outcomes = questions.outcomes
     stated = critic.answer(questions.inputs[questions.played], questions.steps_left[questions.played])
@@ -126,7 +134,9 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
         nll=float(log_losses(stated, outcomes).mean()),
         ece=calibration_error(stated, outcomes),
         prior_brier=float(brier_scores(settings.baselines.constant, outcomes).mean()),
-        time_brier=float(brier_scores(by_time_alone(settings.baselines, questions, settings.deadline), outcomes).mean()),
+        time_brier=float(
+            brier_scores(by_time_alone(settings.baselines, questions, settings.deadline), outcomes).mean()
+        ),
         left_out=len(given) - len(fresh),
     )
 
@@ -169,7 +179,9 @@ def require_both_outcomes(episodes: Episodes) -> None:
 def deadline_of(episodes: Episodes, given: int | None = None) -> int:
     longest = max(episode.deadline or len(episode) for episode in episodes)
     if given is not None and given < episodes.lengths.max():
-        raise SurefootError(f"{episodes.source} has an episode of {episodes.lengths.max()} steps, past --deadline {given}.")
+        raise SurefootError(
+            f"{episodes.source} has an episode of {episodes.lengths.max()} steps, past --deadline {given}."
+        )
     return max(given or 0, longest)
 
 
@@ -197,4 +209,6 @@ def _why_not(agent: Agent, critic: Critic) -> str:
                 return f"it learnt from other settings. To take those, add --executor {executor} --horizon {horizon}."
         except SurefootError:
             continue
-    return "it learnt from another agent's episodes. Train one on this agent's rollouts alone, or add --choose."
+    return (
+        "it learnt from another agent's episodes. Train one on this agent's rollouts alone, or add --choose."
+    )

@@ -43,15 +43,26 @@ def fit(
     """
     known = find_preset(preset).but(actions=actions, horizon=horizon)
     options = {
-        "kernel": {"bandwidth": bandwidth, "plan": plan, "temperature": temperature, "route_tags": route_tags or None},
+        "kernel": {
+            "bandwidth": bandwidth,
+            "plan": plan,
+            "temperature": temperature,
+            "route_tags": route_tags or None,
+        },
         "flow": {"updates": updates},
     }
-    given = {kind: name for kind, values in options.items() for name, value in values.items() if value is not None}
+    given = {
+        kind: name for kind, values in options.items() for name, value in values.items() if value is not None
+    }
     chosen = known.but(head=head or next(iter(given), None)).head or "kernel"
     for kind, name in given.items():
         if kind != chosen:
-            raise SurefootError(f"--{name.replace('_', '-')} is a setting of the {kind} head, not of the {chosen} head.")
-    settings = (KernelSettings if chosen == "kernel" else FlowSettings).checked(length=chunk, **options[chosen])
+            raise SurefootError(
+                f"--{name.replace('_', '-')} is a setting of the {kind} head, not of the {chosen} head."
+            )
+    settings = (KernelSettings if chosen == "kernel" else FlowSettings).checked(
+        length=chunk, **options[chosen]
+    )
     if chunk is None and known.horizon:
         settings = settings.but(length=max(settings.length, known.horizon))
     if horizon is None and known.head not in (None, chosen):  # the preset's horizon is for the preset's head
@@ -69,7 +80,11 @@ def demonstrations(episodes: Episodes) -> Episodes:
     """The episodes worth imitating: all but the failures that no teacher has relabelled."""
     kept = [episode for episode in episodes if not episode.outcome.failed or episode.plans is not None]
     if not kept:
-        raise SurefootError(f"Every episode of {episodes.source} is labelled a failure, so there is nothing to imitate.")
+        raise SurefootError(
+            f"Every episode of {episodes.source} is labelled a failure, so there is nothing to imitate."
+        )
     if len(kept) < len(episodes):
-        announce(f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes, which are labelled as failures.")
+        announce(
+            f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes, which are labelled as failures."
+        )
     return episodes.holding(kept)

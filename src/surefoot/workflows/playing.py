@@ -42,9 +42,13 @@ class Tally:
             successes=successes,
             success_rate=successes / len(played),
             interval=wilson(successes, len(played)),
-            score=float(np.mean([episode.rewards.max() for episode in played if episode.rewards is not None])),
+            score=float(
+                np.mean([episode.rewards.max() for episode in played if episode.rewards is not None])
+            ),
             draws=sum(map(len, routes)) / len(played),
-            route_changes=sum(np.count_nonzero(np.diff(r)) for r in routes) / len(played) if routes[0][0] >= 0 else None,
+            route_changes=sum(np.count_nonzero(np.diff(r)) for r in routes) / len(played)
+            if routes[0][0] >= 0
+            else None,
             succeeded=played.succeeded,
         )
 
@@ -82,7 +86,9 @@ def rollout(
     Without `keep_candidates`, each decision keeps only the chunk that was played, which saves memory.
     """
     agent = as_agent(agent).but(horizon=horizon, executor=executor)
-    played = collect(agent, as_environment(env), episode_seeds(seed, "rollout", episodes), workers, keep_candidates)
+    played = collect(
+        agent, as_environment(env), episode_seeds(seed, "rollout", episodes), workers, keep_candidates
+    )
     return Rollout(**vars(Tally.of(agent, played)), played=played)
 
 
@@ -110,7 +116,9 @@ def sweep(
         Row(
             **vars(tally),
             difference=tally.success_rate - best.success_rate,
-            difference_interval=(0, 0) if tally is best else difference(tally.succeeded, best.succeeded, paired=True),
+            difference_interval=(0, 0)
+            if tally is best
+            else difference(tally.succeeded, best.succeeded, paired=True),
         )
         for tally in tallies
     )

@@ -43,13 +43,19 @@ def record(
     elif dagger < 0 or episodes < 2 * operators * dagger:
         raise SurefootError(f"DAgger needs 1 round or more, and at least {2 * operators} episodes for each.")
     else:
-        parts = [_dagger(teacher, env, seeds[seeds % operators == i], dagger, bandwidth) for i in range(operators)]
+        parts = [
+            _dagger(teacher, env, seeds[seeds % operators == i], dagger, bandwidth) for i in range(operators)
+        ]
         recorded = sum(parts[1:], parts[0])
     routes = [teacher.routes[(episode.seed or 0) % operators] if tags else None for episode in recorded]
-    return recorded.holding(replace(episode, route=route) for episode, route in zip(recorded, routes, strict=True))
+    return recorded.holding(
+        replace(episode, route=route) for episode, route in zip(recorded, routes, strict=True)
+    )
 
 
-def _dagger(teacher: Teacher, env: Environment, seeds: Array, rounds: int, bandwidth: float | None) -> Episodes:
+def _dagger(
+    teacher: Teacher, env: Environment, seeds: Array, rounds: int, bandwidth: float | None
+) -> Episodes:
     """One operator's episodes (Ross, Gordon and Bagnell, 2011)."""
 
     def labelled(played: Episodes) -> Episodes:

@@ -113,7 +113,11 @@ class Ensemble(Commit):
     def _steer(self, observations: Array) -> Array:
         weights = np.exp(-0.01 * self._counts)
         sums, masses = self._sums + weights * self.chunks, self._masses + weights
-        self._sums[:, :-1], self._masses[:-1], self._counts[:-1] = sums[:, 1:], masses[1:], self._counts[1:] + 1
+        self._sums[:, :-1], self._masses[:-1], self._counts[:-1] = (
+            sums[:, 1:],
+            masses[1:],
+            self._counts[1:] + 1,
+        )
         return np.asarray(sums[:, 0] / masses[0])
 
 

@@ -59,4 +59,7 @@ class Adaptive(Coherent):
         ends = self.actions.destinations(observations, proposal.chunks)
         apart = np.linalg.norm(ends - step_of(ends, played)[:, None], axis=2).max(axis=1)
         self.terms[rows] = np.where(apart > ROUTE_RADIUS, self.stage.horizon, 1)
-        self._origins[rows], self._travel[rows] = observations, self.actions.travel(observations, self.chunks[rows])
+        self._origins[rows], self._travel[rows] = (
+            observations,
+            self.actions.travel(observations, self.chunks[rows]),
+        )

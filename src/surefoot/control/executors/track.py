@@ -30,7 +30,9 @@ class Track(Commit):
         assert self.actions.plant is not None
         self._plant = plant = self.actions.plant
         self._targets = np.zeros((stage.size, self.length + 1, len(plant.columns)))
-        self._response = _Response(plant, stage.size, np.linalg.norm(plant.map * self.actions.step_size, axis=1))
+        self._response = _Response(
+            plant, stage.size, np.linalg.norm(plant.map * self.actions.step_size, axis=1)
+        )
         low, high = np.array(self.actions.low), np.array(self.actions.high)
         self._range = (low + high) / 2 + HEADROOM * np.array([low - high, high - low]) / 2
 
@@ -67,7 +69,9 @@ class Track(Commit):
         here, ahead = self._target(self.ages + latency), self._target(self.ages + latency + 1)
         wanted = (ahead - here + _STIFFNESS * self._plant.wrapped(here - rest)) / gain
         planned = super()._steer(observations)
-        return np.asarray(np.clip(planned + self._plant.commands(wanted - self._plant.moves(planned)), *self._range))
+        return np.asarray(
+            np.clip(planned + self._plant.commands(wanted - self._plant.moves(planned)), *self._range)
+        )
 
     def _target(self, times: Array) -> Array:
         """The target at fractional steps. Past the chunk's end it carries straight on."""

@@ -14,5 +14,7 @@ def find_preset(preset: Preset | Location | None) -> Preset:
     built_in = {file.stem: file for file in Path(__file__).parent.glob("*.toml")}
     file = built_in.get(str(preset).lower(), Path(preset))
     if not file.is_file():
-        raise SurefootError(f"There is no preset {str(preset)!r}. Name {', '.join(sorted(built_in))} or a TOML file.")
+        raise SurefootError(
+            f"There is no preset {str(preset)!r}. Name {', '.join(sorted(built_in))} or a TOML file."
+        )
     return Preset.read(file)

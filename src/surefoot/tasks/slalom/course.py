@@ -46,4 +46,6 @@ class Operators:
         wave = np.cos(np.pi * np.interp(x, [START, *self.posts, END], half_turns))
         aim = np.stack([x, LINE + swings * wave], axis=1) - cup
         speed = _SPEED * np.clip((END - cup[:, :1]) / _AIM + 0.1, 0, 1)
-        return arm.joint_rates(joints, speed * aim / np.maximum(np.linalg.norm(aim, axis=1, keepdims=True), 1e-9))
+        return arm.joint_rates(
+            joints, speed * aim / np.maximum(np.linalg.norm(aim, axis=1, keepdims=True), 1e-9)
+        )

@@ -62,13 +62,18 @@ class SlalomVector(VectorEnv[Array, Array, Array]):
     ) -> tuple[Array, dict[str, Any]]:
         if seed is None:
             seed = self.np_random.integers(2**63, size=self.num_envs).tolist()
-        self._seeds = np.array(seed if isinstance(seed, Sequence) else seed + np.arange(self.num_envs), np.uint64)
+        self._seeds = np.array(
+            seed if isinstance(seed, Sequence) else seed + np.arange(self.num_envs), np.uint64
+        )
         self._restart(np.ones(self.num_envs, bool))
         self._ended[:] = False
         return self._joints.astype(np.float32), {}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        commands, plant = np.clip(actions, -_TOP_RATE, _TOP_RATE).reshape(self.num_envs, 1, 2), self.conditions
+        commands, plant = (
+            np.clip(actions, -_TOP_RATE, _TOP_RATE).reshape(self.num_envs, 1, 2),
+            self.conditions,
+        )
         queue = np.concatenate([self._queue, commands], axis=1)
         self._queue, self._steps = queue[:, 1:], self._steps + 1
         self._rates += (queue[:, 0] - self._rates) * DT / (plant.lag + DT)
@@ -99,9 +104,13 @@ class Slalom(gym.Env[Array, Array]):
         self.action_space = self._course.single_action_space
         self.teacher = Operators(self._course.posts)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._course.reset(seed=[int(self.np_random.integers(2**63)) if seed is None else seed])[0][0], {}
+        return self._course.reset(seed=[int(self.np_random.integers(2**63)) if seed is None else seed])[0][
+            0
+        ], {}
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         joints, reward, ended, _, info = self._course.step(action)
