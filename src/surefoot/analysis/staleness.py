@@ -17,7 +17,7 @@ def staleness(chunks: Array, actions: Actions, episodes: Episodes) -> Array:
     """(L,) how much each step of the (frames, K, L, A) candidates misses by, beyond what the first does.
 
     Taking another route is no miss, so each frame is judged by its closest candidate. Steps that no
-    episode is long enough to test are NaN.
+    episode is long enough to test are left out.
     """
     followed, real = Plans.of(episodes).chunks(np.arange(episodes.frames), chunks.shape[2])
     gaps = (
@@ -26,8 +26,10 @@ def staleness(chunks: Array, actions: Actions, episodes: Episodes) -> Array:
     )
     misses = np.linalg.norm(actions.moves(gaps - gaps[:, :, :1]), axis=3)
     closest = (misses * real[:, None]).sum(axis=2).argmin(axis=1)
-    misses = np.ma.masked_array(misses[np.arange(len(misses)), closest], ~real)
-    return np.asarray(np.ma.median(misses, axis=0).filled(np.nan))
+    misses = misses[np.arange(len(misses)), closest]
+    return np.array(
+        [np.median(step[tested]) for step, tested in zip(misses.T, real.T, strict=True) if tested.any()]
+    )
 
 
 def estimate_room(episodes: Episodes, actions: Actions) -> tuple[float, str]:

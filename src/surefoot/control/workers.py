@@ -40,7 +40,8 @@ def collect(
             advance(len(played))
     if not reported:
         raise SurefootError(
-            f'{env.id} never set info["is_success"], so success cannot be told from failure. Have its step() set it.'
+            f'{env.id} never set info["is_success"], so success cannot be told from failure. '
+            "Have its step() set it."
         )
     return Episodes(tuple(episodes), layout, f"the rollouts in {env.id}")
 

@@ -1,1 +1,1 @@
-"""Critics: the probability of success before the deadline, if a candidate is played and the policy goes on."""
+"""Critics: the probability of success before the deadline, once a candidate is played."""

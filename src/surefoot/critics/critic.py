@@ -1,5 +1,6 @@
 """The critic with a numeric backbone, and its saved folder."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ class Critic(Network):
         self.settings, self.input_scale = settings, Standardise(inputs)
         sizes = [inputs + 2] + [settings.width] * settings.layers
         self.backbone = nn.Sequential()
-        for before, after in zip(sizes, sizes[1:], strict=False):
+        for before, after in pairwise(sizes):
             self.backbone.extend([nn.Linear(before, after), nn.LayerNorm(after), nn.SiLU()])
         self.scalar = nn.Linear(settings.width, 1)
         nn.init.zeros_(self.scalar.weight)  # an untrained critic states the constant
@@ -40,7 +41,7 @@ class Critic(Network):
     @torch.inference_mode()
     def answer(self, inputs: Array, steps_left: Array) -> Array:
         """The probability of success for each row."""
-        rows, left = (tensor(values, self.device).split(_MOST_ROWS) for values in (inputs, steps_left))
+        rows, left = (torch.split(tensor(values, self.device), _MOST_ROWS) for values in (inputs, steps_left))
         return torch.cat(list(map(self, rows, left))).cpu().double().sigmoid().numpy()
 
     def judge(self, at: Situations, steps_left: int, chunks: Array) -> Array:

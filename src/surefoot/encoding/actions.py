@@ -11,7 +11,7 @@ from surefoot.episodes.windows import Plans
 
 ActionKind: TypeAlias = Literal["positions", "rates"]
 
-# Two plans take the same route if, after so many steps, they are within this share of a typical plan's travel.
+# Two plans take the same route if, so many steps on, they are within this share of a typical travel.
 ROUTE_STEPS, ROUTE_RADIUS = 12, 0.4
 _SAMPLE = 20_000  # frames that statistics are taken from
 
@@ -37,7 +37,9 @@ class Actions(Settings):
         """How far (B, ..., L, A) chunks have led from their start by each step, in the actions' units."""
         if self.kind == "rates":
             return np.cumsum(chunks, axis=-2)
-        return chunks - np.expand_dims(self.anchor(observations), tuple(range(1, chunks.ndim - 1)))
+        return np.asarray(
+            chunks - np.expand_dims(self.anchor(observations), tuple(range(1, chunks.ndim - 1)))
+        )
 
     def travelled(self, before: Array, after: Array) -> Array | None:
         """(B, A) the travel that leads from some observations to others, or None if it cannot be seen."""
@@ -49,10 +51,10 @@ class Actions(Settings):
         """(..., A) travel without what leaves no trace in the observation."""
         if self.plant:
             return self.plant.commands(self.plant.moves(travel))
-        return travel * np.array([scale != 0 for _, scale, _ in self.anchors] or 0)
+        return np.where([scale != 0 for _, scale, _ in self.anchors] or False, travel, 0)
 
     def moves(self, travel: Array) -> Array:
-        """(..., D) the part of (..., A) travel that is observed, in the observation's units; else all of it."""
+        """(..., D) the observed part of (..., A) travel, in the observation's units; else all of it."""
         if self.plant:
             return self.plant.moves(travel)
         scales = np.array([scale for _, scale, _ in self.anchors])

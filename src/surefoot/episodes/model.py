@@ -181,7 +181,7 @@ class Episodes:
     @cached_property
     def steps(self) -> Array:
         """(frames,) each frame's position in its episode."""
-        return np.arange(self.frames) - (np.cumsum(self.lengths) - self.lengths)[self.owners]
+        return np.asarray(np.arange(self.frames) - (np.cumsum(self.lengths) - self.lengths)[self.owners])
 
     @cached_property
     def remaining(self) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +61,8 @@ def read_store(path: Path) -> Episodes:
             fields[name] = _unpack(file.read([name])[name], index[table], index[f"{name}_shape"])
 
     def episode(i: int) -> Episode:
-        values = {name: index[name][i] for name in _LABELS} | {name: fields[name][i] for name in _FRAMES}
+        values: dict[str, Any] = {name: index[name][i] for name in _LABELS}
+        values |= {name: fields[name][i] for name in _FRAMES}
         values["outcome"] = Outcome(values["outcome"])
         if index["decisions"][i]:
             values["decisions"] = Decisions(**{name: fields[name][i] for name in _DECISIONS})  # type: ignore[arg-type]

@@ -112,7 +112,8 @@ def _tags(episodes: Episodes) -> Array:
     """(frames,) each frame's route, numbered in the alphabetical order of the tags."""
     if untagged := [episode.name for episode in episodes if episode.route is None]:
         raise SurefootError(
-            f"{episodes.source}, episode {untagged[0]} has no route tag. Leave out --route-tags to find routes."
+            f"{episodes.source}, episode {untagged[0]} has no route tag. "
+            "Leave out --route-tags to find routes."
         )
     numbers = np.unique([str(episode.route) for episode in episodes], return_inverse=True)[1]
     return np.asarray(numbers[episodes.owners], np.int64)

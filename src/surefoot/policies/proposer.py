@@ -40,7 +40,7 @@ class Request:
 class Proposal:
     chunks: Array  # (B, K, L, A), each drawn from the policy
     routes: Array  # (B, K) route tags, or -1
-    # (B, K, L + 1, D) where the recordings were at each step, less where the chunk leads from the present pose
+    # (B, K, L + 1, D) where the recordings were at each step, less where the chunk leads from here
     corrections: Array | None = None
 
 

@@ -206,7 +206,7 @@ def _why_not(agent: Agent, critic: Critic) -> str:
     for executor in EXECUTORS:
         try:
             if critic.settings.policies == (agent.but(executor=executor, horizon=horizon).identity,):
-                return f"it learnt from other settings. To take those, add --executor {executor} --horizon {horizon}."
+                return f"it learnt from other settings: add --executor {executor} --horizon {horizon}."
         except SurefootError:
             continue
     return (

@@ -1,7 +1,7 @@
 """From demonstrations to an agent."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from surefoot.analysis.advice import advise_on
 from surefoot.base.errors import SurefootError
@@ -42,7 +42,7 @@ def fit(
     the flow head, so giving one of them also names the head.
     """
     known = find_preset(preset).but(actions=actions, horizon=horizon)
-    options = {
+    options: dict[str, dict[str, Any]] = {
         "kernel": {
             "bandwidth": bandwidth,
             "plan": plan,
@@ -85,6 +85,6 @@ def demonstrations(episodes: Episodes) -> Episodes:
         )
     if len(kept) < len(episodes):
         announce(
-            f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes, which are labelled as failures."
+            f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes: they are labelled failures."
         )
     return episodes.holding(kept)

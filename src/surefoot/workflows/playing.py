@@ -46,7 +46,7 @@ class Tally:
                 np.mean([episode.rewards.max() for episode in played if episode.rewards is not None])
             ),
             draws=sum(map(len, routes)) / len(played),
-            route_changes=sum(np.count_nonzero(np.diff(r)) for r in routes) / len(played)
+            route_changes=sum(int(np.count_nonzero(np.diff(r))) for r in routes) / len(played)
             if routes[0][0] >= 0
             else None,
             succeeded=played.succeeded,
@@ -104,7 +104,7 @@ def sweep(
 ) -> Sweep:
     """Play every executor at every horizon on the seeds of `rollout`, and compare each with the best."""
     agent, env, seeds = as_agent(agent), as_environment(env), episode_seeds(seed, "rollout", episodes)
-    settings = product(dict.fromkeys(executors or [None]), dict.fromkeys(horizons or [None]))
+    settings = product(dict.fromkeys(executors) or [None], dict.fromkeys(horizons) or [None])
     agents = [agent.but(executor=executor, horizon=horizon) for executor, horizon in settings]
     tallies = []
     with bar("Sweeping", len(agents)) as advance:

@@ -9,7 +9,7 @@ LINK = 0.5
 
 def cup(joints: Array) -> Array:
     angles = np.cumsum(joints, axis=-1)
-    return LINK * np.stack([np.cos(angles).sum(axis=-1), np.sin(angles).sum(axis=-1)], axis=-1)
+    return np.stack([LINK * np.cos(angles).sum(axis=-1), LINK * np.sin(angles).sum(axis=-1)], axis=-1)
 
 
 def joints_at(points: Array) -> Array:
