@@ -1,0 +1,40 @@
+"""The command line: parse, call the library, present."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from surefoot.cli import critics, data, improving, playing, policies
+from surefoot.cli.shell import command
+
+main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("surefoot"))
+        raise typer.Exit
+
+
+@main.callback()
+def _surefoot(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Commit to the right action chunk, and know the odds of success."""
+
+
+for _function in (
+    improving.demo,
+    data.inspect,
+    data.record,
+    policies.fit,
+    policies.advise,
+    playing.rollout,
+    playing.sweep,
+    critics.train,
+    critics.attach,
+    critics.score,
+    improving.improve,
+):
+    main.command()(command(_function))

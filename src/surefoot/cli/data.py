@@ -1,0 +1,55 @@
+"""Commands about recordings."""
+
+from typing import Annotated
+
+from typer import Option
+
+import surefoot
+from surefoot.base.folders import check_output
+from surefoot.cli import options as o
+from surefoot.cli.shell import Answer
+from surefoot.cli.tables import facts
+
+
+def inspect(data: o.Data, columns: "surefoot.Columns") -> Answer:
+    """Say what a recording holds, and how it was understood."""
+    seen = surefoot.inspect(surefoot.read(data, columns))
+    shortest, median, longest = seen.lengths
+    named = {
+        "Format": seen.format,
+        "Episodes": f"{seen.episodes}, of {shortest} to {longest} steps (median {median})",
+        "Frames": f"{seen.frames}, " + (f"{seen.fps:g} a second" if seen.fps else "at an unknown rate"),
+        "Outcomes": ", ".join(f"{count} {outcome}" for outcome, count in seen.outcomes.items()),
+        "Observation": f"{seen.observation_dim} numbers: {', '.join(seen.observation_names)}",
+        "Action": f"{seen.action_dim} numbers: {', '.join(seen.action_names)}",
+        "Actions are": f"{seen.actions}: {seen.actions_reason}",
+        "Played by": ", ".join(seen.policies) or None,
+    }
+    return Answer(seen, facts(named), *seen.notes)
+
+
+def record(
+    environment: "surefoot.Environment | None",
+    episodes: o.Count,
+    out: o.Out,
+    tags: Annotated[bool, Option("--tags", help="Keep each operator's route as a tag.")] = False,
+    dagger: Annotated[int, Option(help="Rounds of DAgger, which store a plan with every frame.")] = 0,
+    bandwidth: Annotated[float | None, Option(help="Of the clone that plays DAgger's rounds.")] = None,
+    seed: o.Seed = 0,
+    workers: o.Workers = None,
+    overwrite: o.Overwrite = False,
+) -> Answer:
+    """Record demonstrations by a built-in task's teacher."""
+    check_output(out, overwrite)
+    recorded = surefoot.record(
+        o.required(environment),
+        episodes,
+        tags=tags,
+        dagger=dagger,
+        bandwidth=bandwidth,
+        seed=seed,
+        workers=workers,
+    )
+    surefoot.write(recorded, out, overwrite)
+    counts = {"episodes": len(recorded), "frames": recorded.frames, "successes": recorded.succeeded.sum()}
+    return Answer(counts, f"Wrote {len(recorded)} episodes to {out}; {counts['successes']} succeeded.")

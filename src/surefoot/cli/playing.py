@@ -1,0 +1,88 @@
+"""Commands that play an agent and measure it."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import surefoot
+from surefoot.base.errors import SurefootError
+from surefoot.base.folders import check_output
+from surefoot.cli import options as o
+from surefoot.cli.shell import Answer
+from surefoot.cli.tables import facts, rate, table
+
+
+def rollout(
+    agent: o.Agent,
+    environment: "surefoot.Environment | None",
+    episodes: o.Count = 100,
+    horizon: o.Horizon = None,
+    executor: o.Executor = None,
+    out: Annotated[Path | None, Option(help="A folder to keep the episodes in.")] = None,
+    seed: o.Seed = 0,
+    device: o.Device = "cpu",
+    workers: o.Workers = None,
+    overwrite: o.Overwrite = False,
+) -> Answer:
+    """Play an agent, and give its success rate with a 95 % interval."""
+    if out:
+        check_output(out, overwrite)
+    result = surefoot.rollout(
+        surefoot.load(agent, device),
+        o.required(environment),
+        episodes,
+        horizon=horizon,
+        executor=executor,
+        keep_candidates=out is not None,
+        seed=seed,
+        workers=workers,
+    )
+    if out:
+        surefoot.write(result.played, out, overwrite)
+    named = {
+        "Played": f"{result.episodes} episodes, {result.executor} at a horizon of {result.horizon}",
+        "Success": rate(result.success_rate, result.interval),
+        "Score": f"{result.score:.3f}",
+        "Wrote": out,
+    }
+    return Answer(result, facts(named))
+
+
+def sweep(
+    agent: o.Agent,
+    environment: "surefoot.Environment | None",
+    episodes: Annotated[int, Option(help="How many episodes for each setting.")] = 100,
+    horizon: Annotated[list[str] | None, Option(help="Horizons, such as 1,8,12.")] = None,
+    executor: Annotated[list[str] | None, Option(help="Executors, such as commit,track.")] = None,
+    seed: o.Seed = 0,
+    device: o.Device = "cpu",
+    workers: o.Workers = None,
+) -> Answer:
+    """Compare horizons and executors on paired seeds."""
+    if bad := [word for word in _words(horizon) if not word.isdecimal()]:
+        raise SurefootError(f"--horizon takes whole numbers, such as 1,8,12 (got {bad[0]!r}).")
+    result = surefoot.sweep(
+        surefoot.load(agent, device),
+        o.required(environment),
+        episodes,
+        [int(word) for word in _words(horizon)],
+        _words(executor),
+        seed=seed,
+        workers=workers,
+    )
+    rows = (
+        (
+            row.executor,
+            row.horizon,
+            rate(row.success_rate, row.interval),
+            "best" if row is result.best else rate(row.difference, row.difference_interval, sign="+"),
+        )
+        for row in result.rows
+    )
+    return Answer(result, table(("Executor", "Horizon", "Success", "Against the best"), rows))
+
+
+def _words(lists: list[str] | None) -> list[str]:
+    return re.findall(r"[^,\s]+", ",".join(lists or ()))

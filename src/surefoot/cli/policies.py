@@ -1,0 +1,95 @@
+"""Commands that make a policy of recordings, and say how long it should commit."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import surefoot
+from surefoot.base.folders import check_output
+from surefoot.cli import options as o
+from surefoot.cli.shell import Answer
+from surefoot.cli.tables import facts
+
+
+def fit(
+    data: o.Data,
+    out: o.Out,
+    columns: "surefoot.Columns",
+    head: Annotated[
+        Literal["kernel", "flow"] | None, Option(help="Default: kernel, or the preset's.")
+    ] = None,
+    preset: o.Preset = None,
+    actions: Annotated[Literal["positions", "rates"] | None, Option(help="Default: from the data.")] = None,
+    horizon: Annotated[int | None, Option(help="The steps of a chunk to play. Default: as advised.")] = None,
+    chunk: Annotated[int | None, Option(help="The steps in a chunk, at least 16.")] = None,
+    bandwidth: Annotated[float | None, Option(help="Kernel: its width, in the observation's units.")] = None,
+    plan: Annotated[
+        Literal["mean", "stored", "nearest"] | None,
+        Option(help="Kernel: play the route's mean plan, one of its frames', or the nearest frame's."),
+    ] = None,
+    temperature: Annotated[float | None, Option(help="Kernel: below 1 favours the heavier route.")] = None,
+    route_tags: Annotated[bool, Option("--route-tags", help="Kernel: use the episodes' tags.")] = False,
+    updates: Annotated[int | None, Option(help="Flow: how many training steps.")] = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
+) -> Answer:
+    """Fit a policy that proposes chunks of actions."""
+    check_output(out, overwrite)
+    agent = surefoot.fit(
+        surefoot.read(data, columns),
+        head=head,
+        preset=preset,
+        actions=actions,
+        horizon=horizon,
+        chunk=chunk,
+        bandwidth=bandwidth,
+        plan=plan,
+        temperature=temperature,
+        route_tags=route_tags,
+        updates=updates,
+        seed=seed,
+        device=device,
+    )
+    agent.save(out, overwrite)
+    made = {
+        "head": agent.proposer.settings.head,
+        "horizon": agent.playing.horizon,
+        "chunk": agent.longest_horizon,
+        "actions": agent.encoder.actions.kind,
+        "actions_reason": agent.encoder.actions.reason,
+    }
+    return Answer(
+        made, "Wrote {out}: a {head} head that plays {horizon} of {chunk} steps.".format(out=out, **made)
+    )
+
+
+def advise(
+    data: o.Data,
+    columns: "surefoot.Columns",
+    agent: Annotated[Path | None, Option(help="The agent to advise. Default: a kernel head.")] = None,
+    rollouts: Annotated[Path | None, Option(help="Episodes on the robot that will play.")] = None,
+    room: Annotated[float | None, Option(help="How far it may stray, in the observation's units.")] = None,
+    latency: Annotated[float, Option(help="The seconds that one inference takes.")] = 0.0,
+    seed: o.Seed = 0,
+) -> Answer:
+    """Say how many steps of a chunk to play, and why."""
+    advice = surefoot.advise(
+        surefoot.read(data, columns),
+        agent=agent,
+        rollouts=rollouts and surefoot.read(rollouts, columns),
+        room=room,
+        latency=latency,
+        seed=seed,
+    )
+    places = (f"episode {f.episode}, steps {f.start} to {f.start + f.length - 1}" for f in advice.forks[:5])
+    named = {
+        "Horizon": f"{advice.horizon} step(s)" + (f", {advice.seconds:.2f} s" if advice.seconds else ""),
+        "At least": f"{advice.lower}: {advice.lower_reason}",
+        "At most": f"{advice.upper or 'no limit'}: {advice.upper_reason}",
+        "Longest forks": "; ".join(places) or "none found",
+        "Executor": f"{advice.executor}: {advice.executor_reason}",
+        "LeRobot": f"n_action_steps={advice.horizon}",
+    }
+    return Answer(advice, facts(named), *advice.notes)
