@@ -8,3 +8,8 @@ gym.register(
     vector_entry_point="surefoot.tasks.slalom.env:SlalomVector",
     max_episode_steps=235,
 )
+
+# A game owns its deadline, so none is registered.
+gym.register("surefoot/Maze-v0", entry_point="surefoot.tasks.games.maze:Maze")
+gym.register("surefoot/Snake-v0", entry_point="surefoot.tasks.games.snake:Snake")
+gym.register("surefoot/Doom-v0", entry_point="surefoot.tasks.games.doom:Doom")
