@@ -1,0 +1,47 @@
+"""Questions, and the text that the backbone reads for each of their candidates.
+
+A path is three separately tokenised pieces (state, instructions, candidate) and the EOS token.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from surefoot.base.errors import SurefootError
+
+Pieces: TypeAlias = tuple[str, ...]
+
+_CHOICE = (
+    "Question type: choice\nQuestion:\nWhich candidate should be played to succeed before the deadline?\n"
+)
+_BOOLEAN = "Question type: boolean\nQuestion:\nSuccess before the deadline follows from playing {}: {}\n"
+_CANDIDATE = "Candidate:\n{}\nDecision:"
+
+
+@dataclass(frozen=True)
+class Question:
+    """A Choice asks which candidate to play. A Boolean asks, of each one, whether playing it succeeds."""
+
+    state: str
+    kind: Literal["boolean", "choice"]
+    candidates: tuple[tuple[str, str], ...]  # (id, description)
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("boolean", "choice"):
+            raise SurefootError(f"A question's kind must be boolean or choice (got {self.kind!r}).")
+        if not self.candidates:
+            raise SurefootError("A question needs at least one candidate.")
+
+    def trunk(self) -> Pieces:
+        """The pieces with which every path starts."""
+        state = f"State:\n{self.state}\n"
+        return (state, _CHOICE) if self.kind == "choice" else (state,)
+
+    def branches(self) -> list[Pieces]:
+        """The pieces with which each candidate's path goes on."""
+        if self.kind == "choice":
+            return [(_CANDIDATE.format(f"{name}: {description}"),) for name, description in self.candidates]
+        claim = _CANDIDATE.format("The proposition is true.")
+        return [(_BOOLEAN.format(*candidate), claim) for candidate in self.candidates]
+
+    def paths(self) -> list[Pieces]:
+        return [self.trunk() + branch for branch in self.branches()]
