@@ -28,6 +28,17 @@ class View(NamedTuple):
     offered: Sequence[bool] | None = None  # None offers every move
 
 
+class _Moves(spaces.Discrete):  # type: ignore[type-arg]
+    """The action space. Unless told otherwise, `sample` draws one of the moves that are offered now."""
+
+    offered: Sequence[bool] = ()  # empty while no episode is under way
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        if mask is None and probability is None and self.offered:
+            mask = np.array(self.offered, np.int8)
+        return super().sample(mask, probability)
+
+
 class Game(gym.Env[Observation, int], ABC):
     """A subclass sets `task`, `moves` and `fact_count`, and writes `start`, `play`, `view` and `teach`.
 
@@ -46,9 +57,8 @@ class Game(gym.Env[Observation, int], ABC):
         if not self.moves or list(self.moves) != sorted(set(self.moves)):
             raise SurefootError(f"List each move once, in alphabetical order (got {self.moves}).")
         self.deadline = self.steps_left = deadline
-        self._offered: Sequence[bool] = ()  # empty while no episode is under way
         count, text = len(self.moves), spaces.Text(_LONGEST_TEXT, min_length=0, charset=string.printable)
-        self.action_space = spaces.Discrete(count)
+        self.action_space = self._choices = _Moves(count)
         self.observation_space = spaces.Dict(
             state=text,
             descriptions=spaces.Tuple([text] * count),
@@ -86,16 +96,19 @@ class Game(gym.Env[Observation, int], ABC):
         return self._observe(ended=False), {}
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        if not self._offered:
+        if not (offered := self._choices.offered):
             raise SurefootError(f"No episode of {self.task} is under way. Call reset first.")
-        if action not in range(len(self.moves)) or not self._offered[int(action)]:
-            choices = ", ".join(f"{i} ({move})" for i, move in enumerate(self.moves) if self._offered[i])
+        if action not in range(len(self.moves)) or not offered[int(action)]:
+            choices = ", ".join(f"{i} ({move})" for i, move in enumerate(self.moves) if offered[i])
             raise SurefootError(f"Move {action} is not offered here. Play one of: {choices}.")
         self.steps_left -= 1
         outcome = self.play(self.moves[int(action)])
         won, terminated = bool(outcome), outcome is not None
         late = not terminated and self.steps_left <= 0
         return self._observe(ended=terminated or late), float(won), terminated, late, {"is_success": won}
+
+    def close(self) -> None:
+        self._choices.offered = ()
 
     def _observe(self, ended: bool) -> Observation:
         view, count = self.view(), len(self.moves)
@@ -109,7 +122,7 @@ class Game(gym.Env[Observation, int], ABC):
             )
         if not ended and not any(offered):
             raise SurefootError(f"{self.task} offers no move, but goes on. Return False from play to end it.")
-        self._offered = () if ended else offered
+        self._choices.offered = () if ended else offered
         return {
             "state": f"{view.state}\nSteps left: {self.steps_left}",
             "descriptions": tuple(view.descriptions),
