@@ -1,5 +1,6 @@
 """Random numbers that depend on an episode's seed and step, and never on its batch or worker."""
 
+import hashlib
 import math
 import zlib
 from dataclasses import dataclass
@@ -29,6 +30,11 @@ def episode_seeds(seed: int, purpose: str, count: int) -> Array:
     if count < 1:
         raise SurefootError(f"The number of episodes must be at least 1 (got {count}).")
     return generator(seed, purpose).integers(2**32 - 2**24) + np.arange(count)
+
+
+def named_seed(seed: int, name: str) -> int:
+    """The seed of one named episode, whichever others are played with it."""
+    return int.from_bytes(hashlib.sha256(f"{check_seed(seed)} {name}".encode()).digest()[:8]) >> 1
 
 
 @dataclass(frozen=True)

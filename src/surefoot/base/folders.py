@@ -6,15 +6,15 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import PositiveInt, ValidationError
 
 from surefoot.base.errors import SurefootError, explain
 from surefoot.base.types import Location, Settings
 
-Kind = Literal["episodes", "agent", "critic", "demo"]
-VERSIONS: dict[Kind, int] = {"episodes": 1, "agent": 1, "critic": 1, "demo": 1}
+Kind = Literal["episodes", "agent", "critic", "demo", "questions", "game model", "game agent", "step"]
+VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1)
 MANIFEST = "manifest.json"
 CONFIG = "config.json"
 
@@ -23,7 +23,7 @@ S = TypeVar("S", bound=Settings)
 
 class Manifest(Settings, extra="ignore"):
     surefoot: str  # the kind of folder
-    version: int
+    version: PositiveInt
     files: dict[str, str]  # relative path -> SHA-256
 
 
@@ -86,8 +86,7 @@ def open_folder(path: Location, kind: Kind, config: type[S]) -> S:
             f"{VERSIONS[kind]}. Upgrade Surefoot."
         )
     present = set(_files(path))
-    ours = {name for name in present if name == CONFIG or name.endswith((".parquet", ".safetensors"))}
-    for name in sorted({*manifest.files, *(name for name in ours if "/" not in name)}):
+    for name in sorted({*manifest.files, *filter(_is_ours, present)}):
         if name not in present:
             raise SurefootError(f"{path / name} is missing. Restore it from a copy.")
         if _sha256(path / name) != manifest.files.get(name):
@@ -99,6 +98,23 @@ def open_folder(path: Location, kind: Kind, config: type[S]) -> S:
 
 def is_saved_folder(path: Path) -> bool:
     return (path / MANIFEST).is_file() and b'"surefoot"' in (path / MANIFEST).read_bytes()
+
+
+def kind_of(path: Location) -> str | None:
+    """What a saved folder holds, or None for any other path."""
+    return _manifest(Path(path)).surefoot if is_saved_folder(Path(path)) else None
+
+
+def folder_hash(path: Location) -> str:
+    """Stands for all that a saved folder holds, once `open_folder` has checked it."""
+    return _sha256(Path(path, MANIFEST))[:16]
+
+
+def _is_ours(name: str) -> bool:
+    """Whether a file would be read, and so must be in the manifest."""
+    if "/" in name:
+        return name.startswith(("backbone_config/", "tokenizer/"))
+    return name == CONFIG or name.endswith((".parquet", ".safetensors", ".jsonl"))
 
 
 def _manifest(path: Path) -> Manifest:

@@ -1,8 +1,9 @@
 """What every network shares: its device, seeded initialisation, input scaling and optimiser."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Weights
+
+Rates: TypeAlias = Sequence[tuple[list[nn.Parameter], float]]
 
 
 def pick_device(name: str) -> torch.device:
@@ -70,21 +73,30 @@ class Standardise(nn.Module):
 
 
 class Descent:
-    """AdamW with a short warm-up, cosine decay over `steps`, and the gradient's norm clipped at 1."""
+    """AdamW with a short warm-up, cosine decay over `steps`, and the gradient's norm clipped at 1.
 
-    def __init__(self, network: nn.Module, steps: int, learning_rate: float, weight_decay: float) -> None:
+    `rates` divides the parameters into groups, each with a learning rate of its own.
+    """
+
+    def __init__(
+        self, network: nn.Module, steps: int, learning_rate: float, weight_decay: float, rates: Rates = ()
+    ) -> None:
         self._parameters = list(network.parameters())
-        self._optimiser = torch.optim.AdamW(
-            self._parameters, learning_rate, weight_decay=weight_decay, fused=True
-        )
+        groups = [{"params": part, "lr": rate} for part, rate in rates or [(self._parameters, learning_rate)]]
+        self._optimiser = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
         self._schedule = torch.optim.lr_scheduler.LambdaLR(
             self._optimiser,
             lambda step: min(1, (step + 1) / (0.02 * steps + 1)) * (1 + math.cos(math.pi * step / steps)) / 2,
         )
 
     def step(self, loss: Tensor) -> None:
+        self.step_over([loss])
+
+    def step_over(self, losses: Iterable[Tensor]) -> None:
+        """One update on the sum of losses. Each one's graph is freed before the next is made."""
         self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        for loss in losses:
+            loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
         self._optimiser.step()
         self._schedule.step()

@@ -6,7 +6,7 @@ from surefoot.base.types import Array
 
 
 def sample(allowed: Array) -> Array:
-    """(B, K) even chances among the allowed candidates, which are draws from the policy already."""
+    """(B, K) chances in proportion to `allowed`: even, for candidates that are draws from the policy."""
     return np.asarray(allowed / allowed.sum(axis=1, keepdims=True))
 
 
@@ -15,9 +15,10 @@ def q_greedy(allowed: Array, scores: Array) -> Array:
     return np.asarray(np.eye(allowed.shape[1])[np.where(allowed, scores, -np.inf).argmax(axis=1)])
 
 
-def explore(probabilities: Array, epsilon: float) -> Array:
-    """Spread ε evenly over all K candidates."""
-    return (1 - epsilon) * probabilities + epsilon / int(probabilities.shape[1])
+def explore(probabilities: Array, epsilon: float, offered: Array | None = None) -> Array:
+    """Spread ε evenly over all K candidates, or over those that are offered."""
+    chance = epsilon / int(probabilities.shape[1]) if offered is None else epsilon * sample(offered)
+    return (1 - epsilon) * probabilities + chance
 
 
 def pick(probabilities: Array, uniforms: Array) -> Array:

@@ -1,6 +1,8 @@
 """Any Gymnasium environment, as a batch of copies that each follow their own seed."""
 
+import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
@@ -9,7 +11,10 @@ import numpy as np
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control.observations import flatten, observation_names
-from surefoot.episodes.model import Schema
+from surefoot.episodes.model import Episode, Schema
+from surefoot.episodes.origins import Origin
+
+_BATCH, _VECTOR_BATCH = 25, 500
 
 
 class Stepped(NamedTuple):
@@ -52,13 +57,17 @@ class Environment:
             self._example, space, self.metadata = env.reset(seed=0)[0], env.action_space, env.metadata
             self.unwrapped, spec = env.unwrapped, env.spec
         if not isinstance(space, gym.spaces.Box):
-            raise SurefootError(f"{id} has the action space {space}, and chunks need a Box of numbers.")
+            raise SurefootError(
+                f"{id} has the action space {space}, and chunks need a Box of numbers. For a game, make "
+                "cases with `surefoot cases --env`, and give --cases in place of --env."
+            )
         if spec is None or spec.max_episode_steps is None:
             raise SurefootError(f"{id} has no step limit. Give one with --deadline STEPS.")
         self.deadline: int = spec.max_episode_steps
         self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
         self.vectorised = bool(spec.vector_entry_point and self.metadata.get("seed_per_copy"))
-        self._spec = spec
+        self.batch = _VECTOR_BATCH if self.vectorised else _BATCH
+        self._spec, self._origin = spec, _origin(id, self.arguments)
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own copies, and the one made here may hold what cannot be sent."""
@@ -79,10 +88,29 @@ class Environment:
         recorded.require_sizes_of(own, "the agent", self.id)
         return own.but(action_names=recorded.action_names, fps=recorded.fps)
 
+    def blocks(self, seeds: Array) -> list[tuple["Environment", Array]]:
+        """The seeds, cut the same way for any number of workers."""
+        return [(self, block) for block in np.split(seeds, range(self.batch, len(seeds), self.batch))]
+
     def copies(self, count: int, names: tuple[str, ...]) -> Copies:
         if self.vectorised:
             return _Vector(gym.make_vec(self._spec, count, "vector_entry_point"))
         return _Separate([gym.make(self._spec) for _ in range(count)], names)
+
+    def finish(self, episode: Episode) -> Episode:
+        return replace(episode, origin=self._origin)
+
+
+def _origin(env: str, arguments: dict[str, Any]) -> Origin | None:
+    """None where an argument is an object that JSON cannot hold, so that the episode cannot be replayed."""
+    try:
+        return Origin(env=env, arguments=json.loads(json.dumps(arguments, allow_nan=False, default=_listed)))
+    except (AttributeError, TypeError, ValueError):
+        return None
+
+
+def _listed(array: Array) -> Any:
+    return array.tolist()
 
 
 class _Vector:

@@ -1,6 +1,6 @@
 """How an agent plays: the settings of its controller and executor."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveInt
 
@@ -8,6 +8,8 @@ from surefoot.base.types import Settings
 from surefoot.control.executors import EXECUTORS
 
 CANDIDATES = 16  # what a chooser picks among, unless told otherwise
+EPSILON = 0.15  # how much a game's agent explores, unless told otherwise
+Controller = Literal["sample", "greedy", "q_greedy"]
 
 
 def _known_executor(name: str) -> str:
@@ -22,3 +24,10 @@ class Playing(Settings):
     candidates: int = Field(1, ge=1, le=1024)  # K
     epsilon: float = Field(0.0, ge=0, le=1)  # the chance of playing any candidate at random
     spread: float = Field(0.0, ge=0, le=2)  # how much candidates are varied, in recorded step sizes
+
+
+class Choosing(Settings):
+    """How a game's agent picks its move."""
+
+    controller: Controller = "q_greedy"
+    epsilon: float = Field(EPSILON, ge=0, le=1)  # the chance of playing any offered move at random

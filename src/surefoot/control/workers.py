@@ -6,20 +6,22 @@ episodes do not depend on the number of workers.
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
 
 import joblib
-import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.progress import bar
 from surefoot.base.types import Array
 from surefoot.control.environment import Environment
-from surefoot.control.loop import Actor, play
+from surefoot.control.loop import Actor, World, play
 from surefoot.episodes.model import Episode, Episodes
 
-_BLOCK, _VECTOR_BLOCK = 25, 500
+T = TypeVar("T")
+
 _WORTH_SPREADING = 8.0  # seconds of work, below which starting workers costs more than it saves
 
 
@@ -27,46 +29,58 @@ def collect(
     actor: Actor, env: Environment, seeds: Array, workers: int | None = None, candidates: bool = True
 ) -> Episodes:
     """One episode for each seed, in order. `workers=None` uses every core once the job proves long."""
-    if workers is not None and workers < 1:
-        raise SurefootError(f"The number of workers must be at least 1 (got {workers}).")
-    layout, size = env.layout(actor.layout), _VECTOR_BLOCK if env.vectorised else _BLOCK
-    blocks = np.split(seeds, range(size, len(seeds), size))
+    layout = env.layout(actor.layout)
+    episodes = play_blocks(actor, env.blocks(seeds), env.id, workers, candidates)
+    return Episodes(tuple(episodes), layout, f"the rollouts in {env.id}")
+
+
+def play_blocks(
+    actor: Actor, blocks: Sequence[tuple[World, Array]], name: str, workers: int | None, candidates: bool
+) -> list[Episode]:
+    """The episodes of each world's seeds, in order."""
     episodes: list[Episode] = []
     reported = False
-    with bar(f"Playing {env.id}", len(seeds)) as advance:
-        for played, said in _run(actor, env, blocks, workers, candidates):
+    jobs = [partial(play, actor, world, seeds, candidates) for world, seeds in blocks]
+    with bar(f"Playing {name}", sum(len(seeds) for _, seeds in blocks)) as advance:
+        for played, said in spread(jobs, workers):
             episodes += played
             reported |= said
             advance(len(played))
     if not reported:
         raise SurefootError(
-            f'{env.id} never set info["is_success"], so success cannot be told from failure. '
+            f'{name} never set info["is_success"], so success cannot be told from failure. '
             "Have its step() set it."
         )
-    return Episodes(tuple(episodes), layout, f"the rollouts in {env.id}")
+    return episodes
 
 
-def _run(
-    actor: Actor, env: Environment, blocks: list[Array], workers: int | None, candidates: bool
-) -> Iterator[tuple[list[Episode], bool]]:
-    while blocks and (workers in (None, 1) or len(blocks) == 1):
+def spread(jobs: Sequence[Callable[[], T]], workers: int | None) -> Iterator[T]:
+    """Each job's result, in order. A job runs on one thread, here or in a worker."""
+    check_workers(workers)
+    waiting = list(jobs)
+    while waiting and (workers in (None, 1) or len(waiting) == 1):
         started = time.perf_counter()
-        yield _block(actor, env, blocks.pop(0), candidates)
-        if workers is None and (time.perf_counter() - started) * len(blocks) > _WORTH_SPREADING:
+        yield _run(waiting.pop(0))
+        if workers is None and (time.perf_counter() - started) * len(waiting) > _WORTH_SPREADING:
             workers = joblib.cpu_count()
-    if blocks:
+    if waiting:
         with joblib.parallel_config("loky", inner_max_num_threads=1):
-            pool = joblib.Parallel(min(workers or 1, len(blocks)), return_as="generator", max_nbytes=None)
-            yield from pool(joblib.delayed(_block)(actor, env, seeds, candidates) for seeds in blocks)
+            pool = joblib.Parallel(min(workers or 1, len(waiting)), return_as="generator", max_nbytes=None)
+            yield from pool(map(joblib.delayed(_run), waiting))
 
 
-def _block(actor: Actor, env: Environment, seeds: Array, candidates: bool) -> tuple[list[Episode], bool]:
-    with _one_thread():
-        return play(actor, env, seeds, candidates)
+def check_workers(workers: int | None) -> None:
+    if workers is not None and workers < 1:
+        raise SurefootError(f"The number of workers must be at least 1 (got {workers}).")
+
+
+def _run(job: Callable[[], T]) -> T:
+    with one_thread():
+        return job()
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     if (torch := sys.modules.get("torch")) is None:
         yield
         return

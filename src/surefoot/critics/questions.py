@@ -1,30 +1,37 @@
-"""Questions: every decision of some labelled episodes, laid out for training and scoring."""
+"""A robot's questions: every decision of some labelled episodes, laid out for training and scoring."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import Tensor
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.networks import tensor
 from surefoot.base.types import Array
+from surefoot.critics.critic import Critic
+from surefoot.critics.material import OutcomeQuestions, Part, check_chances, places
 from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Decisions, Episode, Episodes
 
 
 @dataclass(frozen=True)
-class Questions:
-    """N decisions, and the M candidates that had a chance at them."""
+class Questions(OutcomeQuestions[Critic]):
+    """There is a row for each of the M candidates that had a chance."""
 
     inputs: Array  # (M, F)
     steps_left: Array  # (M,)
-    played: Array  # (N,) the row of the candidate played: the only one that gets a label
-    rows: Array  # (N, K) the rows of all that had a chance
-    probabilities: Array  # (N, K) their recorded chances, padded with 0
-    outcomes: Array  # (N,) 1 if the episode succeeded
-    remaining: Array  # (N,) the decisions left in the episode, counting this one
-    owners: Array  # (N,) the episode's index
 
-    def __len__(self) -> int:
-        return len(self.played)
+    def ask(self, critic: Critic, rows: Array) -> Iterator[tuple[Part, Tensor]]:
+        inputs, steps_left = (tensor(table[rows], critic.device) for table in (self.inputs, self.steps_left))
+        yield slice(None), critic(inputs, steps_left)
+
+    def answer(self, critic: Critic, rows: Array) -> Array:
+        return critic.answer(self.inputs[rows], self.steps_left[rows])
+
+    def elapsed(self, deadline: int) -> Array:
+        """(N,) the share of the time that was spent at each decision."""
+        return np.asarray(1 - self.steps_left[self.played] / deadline)
 
     @classmethod
     def of(cls, episodes: Episodes, encoder: Encoder, horizon: int, deadline: int) -> "Questions":
@@ -47,8 +54,7 @@ class Questions:
             np.arange(counts.sum()),
             np.concatenate([p for _, p in chances]),
         )
-        lengths = np.array([len(count) for count, _ in chances])
-        owners = np.repeat(np.arange(len(episodes)), lengths)
+        owners, remaining = places([len(count) for count, _ in chances])
         return cls(
             inputs=np.concatenate(inputs),
             steps_left=np.concatenate(steps_left),
@@ -56,13 +62,16 @@ class Questions:
             rows=rows,
             probabilities=probabilities,
             outcomes=episodes.succeeded[owners].astype(np.float32),
-            remaining=np.cumsum(lengths)[owners] - np.arange(len(owners)),
+            remaining=remaining,
             owners=owners,
+            tasks=np.zeros_like(owners),
         )
 
 
 def labelled(episodes: Episodes) -> Episodes:
     """The episodes that have an outcome. One that was cut short is never taken for a failure."""
+    if episodes.are_games:
+        raise SurefootError(f"{episodes.source} holds a game's episodes, which only a game model can read.")
     if known := [episode for episode in episodes if episode.outcome.known]:
         return episodes.holding(known)
     raise SurefootError(
@@ -93,9 +102,7 @@ def _checked(episode: Episode, horizon: int, source: str) -> Decisions:
             f"{where} has chunks of {decisions.candidates.shape[2]} steps, and the critic reads {horizon}. "
             f"Use episodes played with --horizon {horizon}."
         )
-    chosen = np.take_along_axis(chances, decisions.played[:, None], axis=1)
-    if not (np.allclose(chances.sum(axis=1), 1) and (chances >= 0).all() and (chosen > 0).all()):
-        raise SurefootError(f"{where}: probabilities must sum to 1 and give the played candidate a chance.")
+    check_chances(decisions, where)
     return replace(decisions, probabilities=chances / chances.sum(axis=1, keepdims=True))
 
 

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from surefoot.base.types import Array
-from surefoot.critics.questions import Questions
 from surefoot.critics.settings import Baselines
 
 _STRETCHES = 20
@@ -27,21 +26,23 @@ def calibration_error(stated: Array, outcomes: Array) -> float:
     return float(np.abs(np.bincount(bins, stated - outcomes)).sum() / len(stated))
 
 
-def fit_baselines(questions: Questions, deadline: int) -> Baselines:
-    """Success rates over decisions, each padded with one imagined episode so that none is certain."""
-    per_episode = len(questions) / (questions.owners[-1] + 1)
-    constant = (questions.outcomes.sum(dtype=np.float64) + per_episode / 2) / (len(questions) + per_episode)
-    stretch, padding = _stretches(questions, deadline), per_episode / _STRETCHES
-    successes, counts = (np.bincount(stretch, weights, _STRETCHES) for weights in (questions.outcomes, None))
+def fit_baselines(outcomes: Array, elapsed: Array, episodes: int) -> Baselines:
+    """Success rates over decisions, each padded with one imagined episode so that none is certain.
+
+    `elapsed` is the share of its episode's time that was spent at each decision.
+    """
+    per_episode = len(outcomes) / episodes
+    constant = (outcomes.sum(dtype=np.float64) + per_episode / 2) / (len(outcomes) + per_episode)
+    stretch, padding = _stretches(elapsed), per_episode / _STRETCHES
+    successes, counts = (np.bincount(stretch, weights, _STRETCHES) for weights in (outcomes, None))
     return Baselines(
         constant=constant, by_time=((successes + padding * constant) / (counts + padding)).tolist()
     )
 
 
-def by_time_alone(baselines: Baselines, questions: Questions, deadline: int) -> Array:
-    return np.asarray(np.array(baselines.by_time)[_stretches(questions, deadline)])
+def by_time_alone(baselines: Baselines, elapsed: Array) -> Array:
+    return np.asarray(np.array(baselines.by_time)[_stretches(elapsed)])
 
 
-def _stretches(questions: Questions, deadline: int) -> Array:
-    elapsed = 1 - questions.steps_left[questions.played] / deadline
+def _stretches(elapsed: Array) -> Array:
     return np.asarray(np.clip(elapsed * _STRETCHES, 0, _STRETCHES - 1), np.int64)

@@ -7,12 +7,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from surefoot.base.types import Settings
 from surefoot.encoding.encoder import Encoder
 
+Loss = Literal["brier", "ce", "paired_brier_pg"]
+
 
 class Training(Settings):
     td_n_step: PositiveInt = 3  # decisions
     td_weight: float = Field(1.0, ge=0, le=1)  # 0 is Monte Carlo, and 1 pure TD
     target_update_every: PositiveInt = 25
-    loss: Literal["brier", "ce"] = "ce"
+    loss: Loss = "ce"
     steps: PositiveInt | None = None  # updates; None scales them to the data
     eval_every: PositiveInt | None = None  # None checks twenty times
     batch_questions: PositiveInt = 256

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 from surefoot.base.types import Array
+
+LABELS_DRAWN = 32  # M, for each question of `paired_brier_pg`
 
 
 def n_step_targets(
@@ -35,16 +38,57 @@ def expected_value(probabilities: Array, rows: Array, q: Callable[[Array], Array
 
 def brier(logits: Tensor, targets: Tensor) -> Tensor:
     """2·(Q − y)²: the squared error over both classes, success and failure."""
-    return 2 * (logits.sigmoid() - targets).square().mean()
+    return mixed_loss("brier", logits, targets, targets, 0)
 
 
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "brier": brier,
-    "ce": binary_cross_entropy_with_logits,
-}
+def paired_brier_pg(logits: Tensor, targets: Tensor, uniforms: Tensor) -> Tensor:
+    """(N,) a policy-gradient loss whose expected gradient is Brier's (NanoJev).
+
+    The (N, M) `uniforms` draw M labels Aᵢ from each prediction p. With their counts c, and v = 2/(M(M−1)):
+
+        rᵢ = (2/M)·[Aᵢ = Y] − v·(c[Aᵢ] − 1)        bᵢ = (2/M)·p[Y] − v·Σⱼ≠ᵢ p[Aⱼ]
+        loss = −Σᵢ (rᵢ − bᵢ)·log p[Aᵢ]              with the bracket held constant
+
+    A target y between 0 and 1 stands for Y = 1 with probability y.
+    """
+    draws, p, y = uniforms.shape[1], logits.detach().sigmoid()[:, None], targets[:, None]
+    drawn, v = uniforms < p, 2 / (draws * (draws - 1))
+    successes, chances = drawn.sum(dim=1, keepdim=True), torch.where(drawn, p, 1 - p)
+    alike = torch.where(drawn, successes, draws - successes).to(p.dtype)
+    credit = 2 / draws * torch.where(drawn, y, 1 - y) - v * (alike - 1)
+    baseline = 2 / draws * (p * y + (1 - p) * (1 - y)) - v * (chances.sum(dim=1, keepdim=True) - chances)
+    log_chances = logsigmoid(torch.where(drawn, logits[:, None], -logits[:, None]))
+    return -((credit - baseline) * log_chances).sum(dim=1)
 
 
-def mixed_loss(name: str, logits: Tensor, outcomes: Tensor, td_targets: Tensor, td_weight: float) -> Tensor:
-    """(1 − w)·loss(Y) + w·loss(y_td)."""
-    loss = LOSSES[name]
-    return (1 - td_weight) * loss(logits, outcomes) + td_weight * loss(logits, td_targets.detach())
+def outcome_losses(name: str, logits: Tensor, targets: Tensor, uniforms: Tensor | None = None) -> Tensor:
+    """(N,) each question's loss. Only `paired_brier_pg` takes `uniforms`."""
+    if name == "ce":
+        return binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    if name == "brier":
+        return 2 * (logits.sigmoid() - targets).square()
+    assert uniforms is not None
+    return paired_brier_pg(logits, targets, uniforms)
+
+
+def mixed_loss(
+    name: str,
+    logits: Tensor,
+    outcomes: Tensor,
+    td_targets: Tensor,
+    td_weight: float,
+    weights: Tensor | None = None,
+    uniforms: Tensor | None = None,
+) -> Tensor:
+    """(1 − w)·loss(Y) + w·loss(y_td): the mean over questions, or their sum under `weights`."""
+
+    def total(targets: Tensor) -> Tensor:
+        losses = outcome_losses(name, logits, targets, uniforms)
+        return losses.mean() if weights is None else losses @ weights
+
+    return (1 - td_weight) * total(outcomes) + td_weight * total(td_targets.detach())
+
+
+def policy_losses(logits: Tensor, teaching: Tensor) -> Tensor:
+    """(N,) cross-entropies against the teacher's (N, K) probabilities. A move not offered has logit −inf."""
+    return -(teaching * logits.log_softmax(dim=1).masked_fill(teaching == 0, 0)).sum(dim=1)

@@ -1,20 +1,30 @@
-"""The one trainer: Monte Carlo, n-step TD and their mix."""
+"""The one trainer, for robots and games: Monte Carlo, n-step TD and their mix, with a retained policy.
+
+    L = r·policy_CE + (1 − r)·((1 − w)·loss(Y) + w·loss(y_td))
+"""
 
 import copy
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Generic
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from surefoot.base.draws import generator
-from surefoot.base.networks import Descent, pick_device, seeded, tensor
+from surefoot.base.errors import SurefootError
+from surefoot.base.networks import Descent, Rates, pick_device, seeded, tensor
 from surefoot.base.progress import bar
 from surefoot.base.types import Array
+from surefoot.critics.batches import Batches
 from surefoot.critics.critic import Critic
+from surefoot.critics.material import C, Material, OutcomeQuestions
 from surefoot.critics.questions import Questions
 from surefoot.critics.scores import fit_baselines, log_losses
 from surefoot.critics.settings import CriticSettings, Training
-from surefoot.critics.targets import expected_value, mixed_loss, n_step_targets
+from surefoot.critics.targets import LABELS_DRAWN, expected_value, mixed_loss, n_step_targets
 from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Episodes
 
@@ -22,21 +32,25 @@ _PASSES, _FEWEST_STEPS, _MOST_STEPS = 20, 1_500, 10_000
 
 
 @dataclass(frozen=True)
-class Trained:
-    critic: Critic
-    development_nll: dict[int, float]  # by step
-    target_refreshes: tuple[int, ...]  # the updates finished at each copy
-    target_inferences: int
+class Trained(Generic[C]):
+    critic: C
+    development_nll: dict[int, float] = field(default_factory=dict)  # by step
+    target_refreshes: tuple[int, ...] = ()  # the updates finished at each copy
+    target_inferences: int = 0
+    target_seconds: float = 0.0
+    td_residual: float | None = None  # the last batch's root mean square of Q − y_td; a diagnostic only
+    selected_step: int = 0
+    batches: str = ""  # a hash of the questions drawn
 
 
-class TargetNetwork:
+class TargetNetwork(Generic[C]):
     """A frozen twin of the critic, which gives the bootstrap values."""
 
-    def __init__(self, critic: Critic, questions: Questions) -> None:
+    def __init__(self, critic: C, questions: OutcomeQuestions[C]) -> None:
         self._critic, self._questions = critic, questions
         self._twin = copy.deepcopy(critic).eval().requires_grad_(False)
         self.refreshes: list[int] = []
-        self.inferences = 0
+        self.inferences, self.seconds = 0, 0.0
 
     def refresh(self, step: int) -> None:
         self._twin.load_state_dict(self._critic.state_dict())
@@ -51,8 +65,106 @@ class TargetNetwork:
         )
 
     def _q(self, rows: Array) -> Array:
+        started = time.perf_counter()
+        values = self._questions.answer(self._twin, rows)
         self.inferences += len(rows)
-        return self._twin.answer(self._questions.inputs[rows], self._questions.steps_left[rows])
+        self.seconds += time.perf_counter() - started
+        return values
+
+
+class Trainer(Generic[C]):
+    """Updates a critic in place. `training.steps` must be given."""
+
+    def __init__(self, critic: C, material: Material[C], training: Training, rates: Rates = ()) -> None:
+        assert training.steps is not None
+        self._critic, self._material, self._training, self._steps = critic, material, training, training.steps
+        self._batches = Batches(material.strata(), training.batch_questions, training.seed)
+        self._weights = {role: tensor(w, critic.device) for role, w in self._batches.weights.items()}
+        self._descent = Descent(critic, self._steps, training.learning_rate, training.weight_decay, rates)
+        self._labels = generator(training.seed, "labels")
+        self._residuals: list[Tensor] = []
+        self.target = None
+        if material.outcome is not None and training.td_weight > 0:
+            self.target = TargetNetwork(critic, material.outcome)
+
+    def run(self, development: Material[C] | None) -> Trained[C]:
+        """Train, and keep the step with the least cross-entropy on `development`, or else the last."""
+        steps, every = self._steps, self._training.eval_every or max(self._steps // 20, 1)
+        losses: dict[int, float] = {}
+        selected, best = steps, None
+        for step in self.updates():
+            if development and (step % every == 0 or step == steps):
+                losses[step] = cross_entropy(self._critic, development)
+                if not np.isfinite(losses[step]):
+                    raise SurefootError(f"Training diverged by update {step}. Lower the learning rate.")
+                if losses[step] <= min(losses.values()):
+                    selected, best = step, self._critic.weights()
+        if best:
+            self._critic.load(best)
+        self._critic.zero_grad()
+        target = self.target
+        return Trained(
+            self._critic,
+            losses,
+            target_refreshes=tuple(target.refreshes) if target else (),
+            target_inferences=target.inferences if target else 0,
+            target_seconds=target.seconds if target else 0.0,
+            td_residual=float(torch.cat(self._residuals).square().mean().sqrt()) if target else None,
+            selected_step=selected,
+            batches=self._batches.digest(),
+        )
+
+    def updates(self) -> Iterator[int]:
+        """Update the critic, yielding the number of updates finished, from 0.
+
+        The twin is frozen between two copies, so all the targets of that stretch come from one pass.
+        """
+        training, questions = self._training, self._material.outcome
+        yield 0
+        with bar("Training the critic", self._steps) as advance:
+            for first in range(0, self._steps, training.target_update_every):
+                count = min(training.target_update_every, self._steps - first)
+                decisions, lessons = (self._batches.draw(role, count) for role in ("outcome", "policy"))
+                targets = decisions if questions is None else questions.outcomes[decisions]
+                if self.target:
+                    self.target.refresh(first)
+                    targets = self.target.targets(decisions, training.td_n_step)
+                for update, batch in enumerate(zip(decisions, targets, lessons, strict=True)):
+                    self._descent.step_over(self._losses(*batch))
+                    advance(1)
+                    yield first + update + 1
+
+    def _losses(self, decisions: Array, targets: Array, lessons: Array) -> Iterator[Tensor]:
+        """One update's loss, a microbatch at a time. Nothing that is drawn depends on how it is cut."""
+        critic, training, name = self._critic, self._training, self._training.loss
+        if (questions := self._material.outcome) is not None:
+            real, bootstrapped = (tensor(y, critic.device) for y in (questions.outcomes[decisions], targets))
+            uniforms, self._residuals = None, []
+            if name == "paired_brier_pg":
+                uniforms = tensor(self._labels.random((len(decisions), LABELS_DRAWN)), critic.device)
+            for part, logits in questions.ask(critic, questions.played[decisions]):
+                weights, draws = self._weights["outcome"][part], None if uniforms is None else uniforms[part]
+                self._residuals.append(logits.detach().sigmoid() - bootstrapped[part])
+                yield mixed_loss(
+                    name, logits, real[part], bootstrapped[part], training.td_weight, weights, draws
+                )
+        if self._material.policy is not None and len(lessons):
+            for part, losses in self._material.policy.losses(critic, lessons):
+                yield losses @ self._weights["policy"][part]
+
+
+@torch.inference_mode()
+def cross_entropy(critic: C, material: Material[C]) -> float:
+    """Against real outcomes and the teacher, weighted by task and role as the loss is."""
+    total = 0.0
+    for role, members, share in material.strata():
+        if role == "outcome" and (questions := material.outcome) is not None:
+            stated = questions.answer(critic, questions.played[members])
+            total += share * float(log_losses(stated, questions.outcomes[members]).mean())
+        elif material.policy is not None:
+            parts = material.policy.losses(critic, members)
+            total += share * sum(float(losses.sum()) for _, losses in parts) / len(members)
+    return total
 
 
 def fit_critic(
@@ -65,11 +177,11 @@ def fit_critic(
     development: Episodes | None = None,
     start: Critic | None = None,
     device: str = "auto",
-) -> Trained:
-    """Train on labelled episodes, and keep the step with the least NLL on `development`, or else the last."""
+) -> Trained[Critic]:
+    """A robot's critic, from labelled episodes."""
     where = pick_device(device)
     questions = Questions.of(episodes, encoder, horizon, deadline)
-    checks = Questions.of(development, encoder, horizon, deadline) if development else None
+    checks = Material(Questions.of(development, encoder, horizon, deadline)) if development else None
     steps = training.steps or int(
         np.clip(_PASSES * len(questions) / training.batch_questions, _FEWEST_STEPS, _MOST_STEPS)
     )
@@ -78,7 +190,7 @@ def fit_critic(
         encoder=encoder,
         horizon=horizon,
         deadline=deadline,
-        baselines=fit_baselines(questions, deadline),
+        baselines=fit_baselines(questions.outcomes, questions.elapsed(deadline), len(episodes)),
         training=training.but(steps=steps),
         policies=tuple(dict.fromkeys(episode.policy for episode in everything)),
         seen=tuple(episode.fingerprint() for episode in everything),
@@ -90,48 +202,7 @@ def fit_critic(
     else:
         critic.input_scale.fit(tensor(questions.inputs[questions.played], where))
     if np.ptp(questions.outcomes) == 0:  # one kind of outcome teaches nothing but the constant
-        return Trained(critic.cpu(), {}, (), 0)
-
-    target = TargetNetwork(critic, questions) if training.td_weight > 0 else None
-    losses: dict[int, float] = {}
-    selected, best = steps, None
-    for step in _updates(critic, questions, target, training, steps):
-        if checks and (step % (training.eval_every or max(steps // 20, 1)) == 0 or step == steps):
-            stated = critic.answer(checks.inputs[checks.played], checks.steps_left[checks.played])
-            losses[step] = float(log_losses(stated, checks.outcomes).mean())
-            if losses[step] <= min(losses.values()):
-                selected, best = step, critic.weights()
-    if best:
-        critic.load(best)
-    critic.settings = settings.but(selected_step=selected)
-    return Trained(
-        critic.cpu(), losses, tuple(target.refreshes if target else ()), target.inferences if target else 0
-    )
-
-
-def _updates(
-    critic: Critic, questions: Questions, target: TargetNetwork | None, training: Training, steps: int
-) -> Iterator[int]:
-    """Update the critic, yielding the number of updates finished, from 0.
-
-    The twin is frozen between two copies, so all the targets of that stretch come from one pass.
-    """
-    rng, where = generator(training.seed, "batches"), critic.device
-    descent = Descent(critic, steps, training.learning_rate, training.weight_decay)
-    yield 0
-    with bar("Training the critic", steps) as advance:
-        for first in range(0, steps, training.target_update_every):
-            count = min(training.target_update_every, steps - first)
-            batches = rng.integers(len(questions), size=(count, training.batch_questions))
-            outcomes = targets = questions.outcomes[batches]
-            if target:
-                target.refresh(first)
-                targets = target.targets(batches, training.td_n_step)
-            for update, rows in enumerate(questions.played[batches]):
-                logits = critic(
-                    tensor(questions.inputs[rows], where), tensor(questions.steps_left[rows], where)
-                )
-                labels = tensor(outcomes[update], where), tensor(targets[update], where)
-                descent.step(mixed_loss(training.loss, logits, *labels, training.td_weight))
-                advance(1)
-                yield first + update + 1
+        return Trained(critic.cpu())
+    trained = Trainer(critic, Material(questions), settings.training).run(checks)
+    critic.cpu().settings = settings.but(selected_step=trained.selected_step)
+    return trained

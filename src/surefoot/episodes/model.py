@@ -3,6 +3,9 @@
 frame      0    1    2    3    4    5        observations[t] is seen before actions[t] is sent
 decision   0              1                  decisions.steps == [0, 3]
 chunk      a0   a1   a2 | a3   a4   a5       candidates[d, played[d]] starts at frame steps[d]
+
+In a game, every frame is a decision: its observation is the steps left, its action the index of the move,
+and `views` holds all that the player saw.
 """
 
 import hashlib
@@ -16,6 +19,8 @@ from pydantic import FiniteFloat, PositiveFloat
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
+from surefoot.episodes.origins import Case, Origin
+from surefoot.episodes.views import Views
 
 
 class Outcome(StrEnum):
@@ -59,6 +64,10 @@ class Episode:
     seed: int | None = None
     policy: str | None = None  # the identity of the agent that played
     route: str | None = None  # a tag, such as the operator's name
+    views: Views | None = None
+    origin: Origin | None = None  # the environment that it was played in; for a game, its case
+    rollout_seed: int | None = None  # which, with the case's id, gave the agent's `seed`
+    code: str | None = None  # a hash of the source that played it
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -67,6 +76,22 @@ class Episode:
         """Recognises this episode wherever it is stored."""
         content = self.name.encode() + self.observations.tobytes() + self.actions.tobytes()
         return hashlib.sha256(content).hexdigest()[:16]
+
+    def digest(self) -> str:
+        """A hash of everything that a critic could learn from it."""
+        origin = self.origin.model_dump_json() if self.origin else None
+        digest = hashlib.sha256(f"{self.fingerprint()} {self.outcome} {self.policy} {origin}".encode())
+        for part in filter(None, (self.decisions, self.views)):
+            for values in vars(part).values():
+                text = values.dtype == object
+                digest.update("\0".join(values.flat).encode() if text else values.astype("<f4").tobytes())
+        return digest.hexdigest()[:16]
+
+    @property
+    def case(self) -> Case:
+        if not isinstance(self.origin, Case):
+            raise SurefootError(f"Episode {self.name} was not played on a game's case. Play with --cases.")
+        return self.origin
 
 
 class Schema(Settings):
@@ -92,6 +117,9 @@ class Schema(Settings):
                 f"actions of {self.action_dim}, but {theirs} has {other.observation_dim} and "
                 f"{other.action_dim}. Both must come from the same task."
             )
+
+
+GAMES = Schema(observation_names=("steps_left",), action_names=("move",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +173,10 @@ class Episodes:
     def holding(self, episodes: Iterable[Episode]) -> "Episodes":
         """Other episodes under this schema and source."""
         return replace(self, items=tuple(episodes))
+
+    @property
+    def are_games(self) -> bool:
+        return self.items[0].views is not None
 
     @property
     def frames(self) -> int:

@@ -124,7 +124,7 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
         )
     questions = Questions.of(given.holding(fresh), settings.encoder, settings.horizon, settings.deadline)
     outcomes = questions.outcomes
-    stated = critic.answer(questions.inputs[questions.played], questions.steps_left[questions.played])
+    stated = questions.answer(critic, questions.played)
     briers = brier_scores(stated, outcomes)
     return Score(
         episodes=len(fresh),
@@ -135,7 +135,7 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
         ece=calibration_error(stated, outcomes),
         prior_brier=float(brier_scores(settings.baselines.constant, outcomes).mean()),
         time_brier=float(
-            brier_scores(by_time_alone(settings.baselines, questions, settings.deadline), outcomes).mean()
+            brier_scores(by_time_alone(settings.baselines, questions.elapsed(settings.deadline)), outcomes).mean()
         ),
         left_out=len(given) - len(fresh),
     )

@@ -1,0 +1,106 @@
+"""Cases as worlds of the rollout loop. An observation is the game's own dictionary, in a (B, 1) array."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import cast
+
+import gymnasium as gym
+import numpy as np
+
+from surefoot.base.draws import named_seed
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array
+from surefoot.control.environment import Stepped
+from surefoot.control.loop import Actor
+from surefoot.control.workers import play_blocks
+from surefoot.episodes.model import GAMES, Episode, Episodes
+from surefoot.episodes.origins import Case
+from surefoot.episodes.views import Views
+from surefoot.tasks.games.game import Game, Observation, make_game
+
+ENV_BATCH = 8
+_BLOCK = 128  # cases that share their copies of a game, since an engine is slow to start
+
+
+def collect_cases(
+    actor: Actor,
+    cases: Sequence[Case],
+    seed: int,
+    *,
+    env_batch: int = ENV_BATCH,
+    workers: int | None = None,
+    teach: bool = False,
+) -> Episodes:
+    """One episode for each case, in order. With `teach`, each observation holds the teacher's `teaching`."""
+    seeded = {named_seed(seed, case.id): case for case in cases}
+    if len(seeded) < len(cases) or not cases:
+        raise SurefootError("Give at least one case, and each one only once.")
+    played = play_blocks(actor, blocks_of(seeded, env_batch, teach), "the cases", workers, candidates=True)
+    by_seed = {episode.seed: replace(episode, rollout_seed=seed) for episode in played}
+    return Episodes(tuple(by_seed[own] for own in seeded), GAMES, "the played cases")
+
+
+def blocks_of(cases: Mapping[int, Case], env_batch: int, teach: bool) -> list[tuple["GameWorld", Array]]:
+    """The cases, keyed by the agent's seeds, in blocks of one game and setting."""
+    if env_batch < 1:
+        raise SurefootError(f"--env-batch must be at least 1 (got {env_batch}).")
+    settings: dict[str, list[int]] = {}
+    for seed, case in cases.items():
+        settings.setdefault(case.model_dump_json(include={"env", "arguments", "task"}), []).append(seed)
+    size = max(_BLOCK, env_batch)
+    blocks = [seeds[start : start + size] for seeds in settings.values() for start in range(0, len(seeds), size)]
+    return [(GameWorld({s: cases[s] for s in seeds}, env_batch, teach), np.array(seeds)) for seeds in blocks]
+
+
+class GameWorld:
+    def __init__(self, cases: Mapping[int, Case], batch: int, teach: bool) -> None:
+        first = next(iter(cases.values()))
+        self.id, self.batch, self._cases, self._teach = first.env, batch, cases, teach
+        with closing(make_game(first.env, first.arguments)) as game:
+            self.deadline, self.limits = game.deadline, np.array([[0, len(game.moves) - 1]])
+            assert game.spec is not None
+            self._spec = game.spec  # which a worker can make, though the id was registered only here
+            if game.task != first.task:
+                raise SurefootError(
+                    f"The case {first.id} names the task {first.task}, but its game is {game.task}. Correct it."
+                )
+
+    def copies(self, count: int, names: tuple[str, ...]) -> "_Games":
+        games = [cast(Game, gym.make(self._spec).unwrapped) for _ in range(count)]
+        return _Games(games, self._cases, self._teach)
+
+    def finish(self, episode: Episode) -> Episode:
+        assert episode.seed is not None
+        case, views = self._cases[episode.seed], Views.of(episode.observations[:, 0])
+        return replace(episode, name=case.id, origin=case, views=views, observations=views.steps_left[:, None])
+
+
+class _Games:
+    def __init__(self, games: list[Game], cases: Mapping[int, Case], teach: bool) -> None:
+        self._games, self._cases, self._teach = games, cases, teach
+
+    def reset(self, seeds: Array) -> Array:
+        observations = np.empty((len(seeds), 1), object)
+        for row, (game, seed) in enumerate(zip(self._games, seeds.tolist(), strict=False)):
+            observations[row, 0] = self._shown(game, game.reset(seed=self._cases[seed].seed)[0])
+        return observations
+
+    def step(self, commands: Array, live: Array) -> Stepped:
+        observations, rewards = np.empty((len(live), 1), object), np.zeros(len(live))
+        flags = np.zeros((len(live), 3), bool)
+        for row in np.flatnonzero(live):
+            game = self._games[row]
+            observation, rewards[row], terminated, truncated, info = game.step(int(commands[row, 0]))
+            flags[row] = terminated, truncated, info["is_success"]
+            if not (terminated or truncated):
+                observations[row, 0] = self._shown(game, observation)
+        return Stepped(observations, rewards, flags[:, 0], flags[:, 1], flags[:, 2], reported=True)
+
+    def close(self) -> None:
+        for game in self._games:
+            game.close()
+
+    def _shown(self, game: Game, observation: Observation) -> Observation:
+        observation |= {"task": game.task, "moves": game.moves}
+        return observation | {"teaching": game.teach(observation)} if self._teach else observation

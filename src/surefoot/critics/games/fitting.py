@@ -1,0 +1,116 @@
+"""Training a game model with the one trainer: the stages sft and critic."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.folders import open_folder
+from surefoot.base.networks import pick_device
+from surefoot.base.source import source_hash
+from surefoot.base.types import Location
+from surefoot.critics.batches import Batches
+from surefoot.critics.games.dataset import QuestionSet
+from surefoot.critics.games.model import GameModel, task_of
+from surefoot.critics.games.questions import Booleans, Choices
+from surefoot.critics.games.settings import GameTraining, ModelSettings
+from surefoot.critics.material import Material
+from surefoot.critics.scores import fit_baselines
+from surefoot.critics.settings import Baselines
+from surefoot.critics.trainer import Trained, Trainer
+from surefoot.episodes.origins import Split
+from surefoot.episodes.views import Views
+
+
+class Fitting:
+    """Making one checks the flags against the questions and the checkpoint. `run` trains."""
+
+    def __init__(
+        self, questions: QuestionSet, flags: dict[str, Any], start: Location | None = None, device: str = "auto"
+    ) -> None:
+        self._questions, self._start, self._device = questions, start, pick_device(device)
+        self._earlier = None if start is None else open_folder(start, "game model", ModelSettings)
+        usual: dict[str, Any] = {} if questions.taught else {"retention_fraction": 0}
+        if questions.taught is questions.played and start is None:
+            usual["stage"] = "sft"
+        self.training = GameTraining.resolve(
+            usual | {name: value for name, value in flags.items() if value is not None},
+            self._earlier and self._earlier.training,
+            gpu=self._device.type == "cuda",
+        )
+        if questions.taught is None and (self.training.stage == "sft" or self.training.retention_fraction):
+            raise SurefootError(
+                f"{questions.played.source} has no policy questions, which --stage sft and "
+                "--retention-fraction need. Add some with: surefoot questions DATA --retain TEACHER"
+            )
+        if (material := self._material("train")) is None:
+            raise SurefootError(
+                f"{questions.played.source} lacks questions for the stage {self.training.stage} in its train "
+                "split. Play the cases of that split too."
+            )
+        self.material, self._development = material, self._material("dev")
+        Batches(material.strata(), self.training.batch_questions, self.training.seed)
+        stores = [episodes for episodes in (questions.played, questions.taught) if episodes]
+        self._learnt = [e for episodes in stores for e in episodes if e.case.split in ("train", "dev")]
+
+    def run(self) -> Trained[GameModel]:
+        training, model = self.training, self.model()
+        start = model.digest()
+        rates = [
+            (model.reader.backbone_parameters(), training.backbone_lr),
+            (model.reader.head_parameters(), training.head_lr),
+        ]
+        trained = Trainer(model, self.material, training, rates).run(self._development)
+        model.settings = model.settings.but(
+            selected_step=trained.selected_step,
+            development_loss=trained.development_nll,
+            start=start,
+            batches=trained.batches,
+            target_refreshes=trained.target_refreshes,
+            target_inferences=trained.target_inferences,
+        )
+        return trained
+
+    def model(self) -> GameModel:
+        """The model before its first update."""
+        earlier, outcome = self._earlier, self.material.outcome
+        taught = [e.views for e in self._learnt if e.views and e.case.split == "train"]
+        settings = ModelSettings(
+            training=self.training,
+            tasks={views.tasks[0]: task_of(views) for views in taught},
+            baselines=_baselines(outcome) if isinstance(outcome, Booleans) else {},
+            policy=None if outcome is None else self._questions.played[0].policy,
+            questions=self._questions.digest(),
+            code=source_hash(),
+            seen=tuple(sorted({e.case.place for e in self._learnt}.union(earlier.seen if earlier else ()))),
+        )
+        if earlier is None or self._start is None:
+            model = GameModel.create(settings, Views.join(taught))
+        else:
+            model = GameModel.restore(settings.but(tasks=earlier.tasks), Path(self._start))
+        for views in {e.case.task: e.views for e in self._learnt if e.views}.values():
+            model.require_known(views)
+        return model.to(self._device)
+
+    def _material(self, split: Split) -> Material[GameModel] | None:
+        """The split's questions for this stage, or None if a role that it needs has none."""
+        training = self.training
+        retention = 1.0 if training.stage == "sft" else training.retention_fraction
+        episodes, lessons = self._questions.outcome_episodes(split), self._questions.policy_views(split)
+        if (retention < 1 and not episodes) or (retention > 0 and not lessons):
+            return None
+        return Material(
+            Booleans.of(episodes) if retention < 1 else None,
+            Choices(Views.join(lessons)) if retention > 0 else None,
+            retention,
+            by_task=training.balance == "task",
+        )
+
+
+def _baselines(questions: Booleans) -> dict[str, Baselines]:
+    tasks = {str(task): questions.tasks == task for task in np.unique(questions.tasks)}
+    return {
+        task: fit_baselines(questions.outcomes[own], questions.elapsed[own], len(set(questions.owners[own])))
+        for task, own in tasks.items()
+    }

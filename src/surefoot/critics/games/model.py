@@ -1,0 +1,97 @@
+"""The game model, with either backbone, and its saved folder."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file
+from torch import Tensor
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.folders import new_folder, open_folder
+from surefoot.base.networks import Network, pick_device, seeded
+from surefoot.base.types import Array, Location
+from surefoot.critics.games.backbone import WEIGHTS, Kind, Limits, Reads
+from surefoot.critics.games.compact import CompactModel
+from surefoot.critics.games.settings import COMPACT, ModelSettings, Task
+from surefoot.critics.games.textual import TextualModel, text_settings, texts_of
+from surefoot.episodes.views import Views
+
+_TOKENIZER_VIEWS = 1000  # of each task
+
+
+class GameModel(Network):
+    """A Choice asks which move the teacher would play. A Boolean asks whether a move leads to success."""
+
+    def __init__(self, settings: ModelSettings, reader: Reads) -> None:
+        super().__init__()
+        self.settings, self.reader = settings, reader
+
+    @classmethod
+    def create(cls, settings: ModelSettings, views: Views) -> "GameModel":
+        """An untrained model, whose input scales or small tokenizer suit the `views`."""
+        training = settings.training
+        if training.backbone != COMPACT:
+            tasks = (np.flatnonzero(views.tasks == task) for task in settings.tasks)
+            some = np.concatenate([rows[:: len(rows) // _TOKENIZER_VIEWS + 1] for rows in tasks])
+            texts = texts_of(views[some])
+            return cls(settings, TextualModel.create(text_settings(training), texts, training.seed))
+        with seeded(training.seed):
+            compact = CompactModel(settings.tasks)
+        compact.fit_scales(views)
+        return cls(settings, compact)
+
+    @classmethod
+    def restore(cls, settings: ModelSettings, folder: Path) -> "GameModel":
+        if settings.training.backbone != COMPACT:
+            return cls(settings, TextualModel.restore(text_settings(settings.training), folder))
+        with seeded(0):
+            compact = CompactModel(settings.tasks)
+        compact.load(load_file(folder / WEIGHTS))
+        return cls(settings, compact)
+
+    def ask(self, views: Views, asked: Array, kind: Kind) -> Iterator[tuple[Array, Tensor]]:
+        """The logits of each view's asked moves, in microbatches, as `Reads.read` yields them."""
+        training = self.settings.training
+        most = training.microbatch_questions
+        limits = Limits(most if torch.is_grad_enabled() else max(most // 2, 1), training.max_microbatch_tokens)
+        return self.reader.read(views, asked, kind, limits)
+
+    @torch.inference_mode()
+    def answer(self, views: Views, asked: Array, kind: Kind) -> Array:
+        """(N, K) the logits of each view's asked moves, and −inf for the others."""
+        logits = np.empty(asked.shape)
+        for part, values in self.ask(views, asked, kind):
+            logits[part] = values.cpu().numpy()
+        return logits
+
+    def require_known(self, views: Views) -> None:
+        """Refuse one game's views if the compact backbone has no inputs for them. Text needs none."""
+        name, tasks = views.tasks[0], self.settings.tasks
+        if self.settings.training.backbone == COMPACT and tasks.get(name) != task_of(views):
+            fault = f"other moves or facts for {name}" if name in tasks else f"{', '.join(tasks)}, not {name}"
+            raise SurefootError(f"This compact model knows {fault}. Train a new one on that game.")
+
+    def digest(self) -> str:
+        """A hash of the weights."""
+        digest = hashlib.sha256()
+        for _, values in sorted(self.state_dict().items()):
+            digest.update(values.cpu().contiguous().numpy())
+        return digest.hexdigest()[:16]
+
+    def save(self, path: Location, overwrite: bool = False) -> None:
+        with new_folder(path, "game model", self.settings, overwrite) as folder:
+            self.reader.save_into(folder)
+
+
+def load_game_model(path: Location, device: str = "cpu") -> GameModel:
+    """Open a game model that `train` saved."""
+    where = pick_device(device)
+    return GameModel.restore(open_folder(path, "game model", ModelSettings), Path(path)).to(where)
+
+
+def task_of(views: Views) -> Task:
+    """The shape of one game's views."""
+    return Task(moves=tuple(views.moves[0]), fact_count=views.facts.shape[2])

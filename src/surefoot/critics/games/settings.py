@@ -1,0 +1,79 @@
+"""How a game model is trained, and what is saved beside its weights."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Settings
+from surefoot.critics.settings import Baselines, Loss, Training
+
+COMPACT, SMALL, DEFAULT_DECODER = "compact", "small", "Qwen/Qwen3-0.6B"
+# A backbone that starts from random weights needs more and larger steps than a pretrained one.
+_FROM_SCRATCH: dict[str, dict[str, Any]] = {
+    COMPACT: {"steps": 1000, "batch_questions": 192, "learning_rate": 1e-3, "microbatch_questions": 2048},
+    SMALL: {"steps": 1000, "batch_questions": 48, "learning_rate": 2e-3, "microbatch_questions": 48},
+}
+
+
+class GameTraining(Training):
+    """The defaults are those of a pretrained decoder, as NanoJev trained it."""
+
+    stage: Literal["sft", "critic"] = "critic"
+    backbone: str = Field(DEFAULT_DECODER, min_length=1)  # compact, small, or a Hugging Face name or folder
+    max_length: PositiveInt = 8192
+    precision: Literal["fp32", "bf16"] = "fp32"
+    gradient_checkpointing: bool = False
+    td_weight: float = Field(0.5, ge=0, le=1)
+    loss: Loss = "brier"
+    retention_fraction: float = Field(0.25, ge=0, lt=1)
+    balance: Literal["task", "none"] = "task"
+    steps: PositiveInt = 200
+    eval_every: PositiveInt | None = 100
+    batch_questions: PositiveInt = 24
+    microbatch_questions: PositiveInt = 8  # half as many where no gradient is taken
+    max_microbatch_tokens: PositiveInt = 32_768
+    backbone_lr: PositiveFloat = 2e-5
+    head_lr: PositiveFloat = 2e-4
+
+    @classmethod
+    def resolve(cls, flags: dict[str, Any], start: "GameTraining | None", gpu: bool) -> Self:
+        """A user's flags, and for the rest what suits the backbone. `start` trained the first checkpoint."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        backbone = given.get("backbone", start.backbone if start else COMPACT)
+        given["backbone"] = backbone = DEFAULT_DECODER if backbone == "text" else backbone
+        if start and backbone != start.backbone:
+            raise SurefootError(
+                f"The checkpoint has the backbone {start.backbone}, not {backbone}. Leave out --backbone."
+            )
+        if backbone == COMPACT and (given.get("precision") == "bf16" or given.get("gradient_checkpointing")):
+            raise SurefootError("--precision bf16 and --gradient-checkpointing need a text --backbone.")
+        usual = _FROM_SCRATCH.get(backbone, {"precision": "bf16", "gradient_checkpointing": True} if gpu else {})
+        values = usual | ({"max_length": start.max_length} if start else {}) | given
+        if "learning_rate" in values:
+            values = dict.fromkeys(("backbone_lr", "head_lr"), values["learning_rate"]) | values
+        training = cls.checked(**values)
+        if backbone in _FROM_SCRATCH and "eval_every" not in given:
+            return training.but(eval_every=max(training.steps // 10, 1))
+        return training
+
+
+class Task(Settings):
+    moves: tuple[str, ...]
+    fact_count: NonNegativeInt
+
+
+class ModelSettings(Settings):
+    training: GameTraining
+    tasks: dict[str, Task]
+    baselines: dict[str, Baselines] = Field(default_factory=dict)  # by task; none after the stage sft
+    selected_step: NonNegativeInt = 0
+    development_loss: dict[int, float] = Field(default_factory=dict)  # by step
+    policy: str | None = None  # the identity of the agent whose outcomes it learnt
+    start: str | None = None  # a hash of the weights that it started from
+    questions: str = ""  # a hash of the episodes that it learnt from
+    batches: str = ""  # and of the questions drawn from them
+    target_refreshes: tuple[int, ...] = ()
+    target_inferences: NonNegativeInt = 0
+    code: str = ""  # a hash of the source that trained it
+    seen: tuple[str, ...] = ()  # the layouts that it or an earlier checkpoint was trained or selected on

@@ -1,0 +1,113 @@
+"""An experiment's TOML file. `docs/game-cycle.md` describes its tables."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+
+from surefoot.base.errors import SurefootError, explain
+from surefoot.base.types import Location, Settings
+from surefoot.control.games.world import ENV_BATCH
+from surefoot.control.playing import EPSILON
+from surefoot.critics.games.dataset import STATES
+from surefoot.critics.games.settings import GameTraining
+from surefoot.episodes.origins import SPLITS, Split
+
+Flags = dict[str, Any]  # of `train`, with underscores
+RANDOM, TEACHER, POLICY, CRITIC, CONSTANT = "random", "teacher", "policy", "critic", "constant"
+CYCLE = (RANDOM, TEACHER, POLICY, CRITIC)  # the steps before the arms
+HELD_OUT: tuple[Split, ...] = ("test", "ood")
+# All that a condition may change. Anything else would give its arms other batches, or another start.
+_CONDITIONAL = {"td_n_step", "td_weight", "target_update_every", "loss", "learning_rate", "backbone_lr", "head_lr", "weight_decay"}
+
+
+class Cohort(Settings):
+    """The keywords of `surefoot.cases`, or a file of cases."""
+
+    file: str | None = None  # relative to the experiment's file
+    scale: PositiveInt | None = None
+    test_scale: PositiveInt | None = None
+    tasks: tuple[str, ...] | None = None
+    env: str | None = None
+    arguments: dict[str, Any] | None = None
+    count: PositiveInt | None = None
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.file and self.model_dump(exclude_defaults=True).keys() != {"file"}:
+            raise ValueError("a file of cases needs no other key")
+        return self
+
+
+class Play(Settings):
+    epsilon: float = Field(EPSILON, ge=0, le=1)
+    seed: NonNegativeInt = 17
+    env_batch: PositiveInt = ENV_BATCH
+    splits: tuple[Split, ...] = Field(SPLITS, min_length=1)  # those that the arms play
+
+
+class Declaration(Settings):
+    primary: tuple[str, str]  # a condition, and the control with which every condition is compared
+    seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    conditions: dict[Annotated[str, Field(pattern=r"^\w+$")], Flags]
+    cases: Cohort = Cohort()
+    play: Play = Play()
+    states: PositiveInt = STATES
+    training: Flags = Field(default_factory=dict)  # for every stage
+    policy: Flags = Field(default_factory=dict)
+    critic: Flags = Field(default_factory=dict)
+    arms: Flags = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if len(set(self.primary)) < 2 or not set(self.primary) <= set(self.conditions):
+            raise ValueError(f"primary must name two of the conditions ({', '.join(self.conditions)})")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds must differ")
+        if "test" not in self.play.splits:
+            raise ValueError("play.splits must hold test, on which the arms are compared")
+        if taken := set(self.conditions) & {*CYCLE, CONSTANT}:
+            raise ValueError(f"the summary has a row {taken.pop()} of its own, so rename that condition")
+        for name, flags in self.conditions.items():
+            if fixed := sorted(set(flags) - _CONDITIONAL):
+                raise ValueError(f"conditions.{name} may set {', '.join(sorted(_CONDITIONAL))}, but not {fixed[0]}")
+        if "stage" in self.training | self.policy | self.critic | self.arms or "seed" in self.arms:
+            raise ValueError("the experiment sets each stage, and takes the arms' seeds from `seeds`")
+        start = None
+        for step in (POLICY, CRITIC, *self.arm_names):
+            try:
+                start = GameTraining.resolve(self.flags(step), start, gpu=False)
+            except SurefootError as error:
+                raise ValueError(f"the flags of {step}: {error}") from error
+        return self
+
+    @classmethod
+    def read(cls, file: Location) -> Self:
+        try:
+            return cls.model_validate(tomllib.loads(Path(file).read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise SurefootError(f"Cannot read {file}: {error.strerror}.") from error
+        except ValidationError as error:
+            raise SurefootError(f"{file}: {explain(error)}") from error
+        except ValueError as error:
+            raise SurefootError(f"{file} is not a TOML file: {error}.") from error
+
+    @property
+    def arm_names(self) -> dict[str, tuple[str, int]]:
+        """Each arm's step, with its condition and seed."""
+        return {arm(name, seed): (name, seed) for seed in self.seeds for name in self.conditions}
+
+    def flags(self, step: str) -> Flags:
+        """How a step's model is trained."""
+        if step == POLICY:
+            return self.training | self.policy | {"stage": "sft"}
+        if step == CRITIC:
+            return self.training | self.critic | {"stage": "critic"}
+        condition, seed = self.arm_names[step]
+        return self.training | self.arms | self.conditions[condition] | {"stage": "critic", "seed": seed}
+
+
+def arm(condition: str, seed: int) -> str:
+    return f"{condition}-{seed}"
