@@ -1,2 +1,136 @@
-def advise_on(*a, **k):
-    raise SystemError
+"""Advice on how many steps of a chunk to play, from recordings alone."""
+
+from dataclasses import dataclass
+from math import floor, sqrt
+
+import numpy as np
+
+from surefoot.analysis import bounds
+from surefoot.analysis.bounds import Bound
+from surefoot.analysis.forks import Windows, forked, probe
+from surefoot.analysis.staleness import estimate_room
+from surefoot.base.draws import generator
+from surefoot.base.errors import SurefootError
+from surefoot.control.agent import Agent
+from surefoot.encoding.actions import Actions
+from surefoot.encoding.plant import Plant, identify
+from surefoot.episodes.model import Episodes
+
+_PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 8, 1_500, 20
+_THIN = 5  # episodes
+
+
+@dataclass(frozen=True)
+class Fork:
+    episode: str
+    start: int  # step
+    length: int
+
+
+@dataclass(frozen=True)
+class Advice:
+    horizon: int
+    seconds: float | None
+    lower: int
+    lower_reason: str
+    upper: int | None  # None: nothing sets a limit within a chunk
+    upper_reason: str
+    feasible: bool  # whether the bounds leave any horizon between them
+    room: float
+    executor: str
+    executor_reason: str
+    forks: tuple[Fork, ...]  # in the episodes probed, the longest first
+    notes: tuple[str, ...]
+
+
+def advise_on(
+    episodes: Episodes,
+    agent: Agent,
+    *,
+    rollouts: Episodes | None = None,
+    room: float | None = None,
+    latency: float = 0.0,
+    seed: int = 0,
+) -> Advice:
+    """Show the agent some of the episodes as if they were new, and bound its horizon by what it proposes."""
+    actions, longest, fps = agent.encoder.actions, agent.longest_horizon, episodes.schema.fps or agent.layout.fps
+    waiting = bounds.from_latency(latency, fps)
+    probed = _some(episodes, seed)
+    proposal = probe(agent.proposer.without(probed.observations), probed, _CANDIDATES, longest, seed)
+    forks = Windows.where(forked(proposal, actions, probed.observations), probed)
+    room, origin = estimate_room(episodes, actions) if room is None else (room, "as given")
+
+    lowers = [bounds.from_forks(forks, probed), bounds.from_pauses(proposal.chunks, actions, probed), waiting]
+    if actions.plant:
+        actual = _actual_plant(agent, actions.plant, rollouts or episodes)
+        lowers.append(bounds.from_delay(actual))
+        most = bounds.from_drift(actions.plant, actual, probed.actions, room)
+    else:
+        most = bounds.from_staleness(proposal.chunks, actions, probed, room)
+    least = max(lowers, key=lambda bound: bound.steps)
+    lower, upper = round(least.steps), None if most.steps >= longest else max(floor(most.steps), 1)
+    feasible = lower <= (upper or longest)
+    horizon = min(max(lower if feasible else round(sqrt(lower * (upper or lower))), int(waiting.steps)), longest)
+
+    executor, why = _executor(actions, lower, feasible, waiting)
+    verb = "fill" if upper else "stay, for a whole chunk, inside"
+    return Advice(
+        horizon=horizon,
+        seconds=horizon / fps if fps else None,
+        lower=lower,
+        lower_reason=least.reason,
+        upper=upper,
+        upper_reason=f"{most.reason}; the misses {verb} a room of {room:.3g} ({origin})",
+        feasible=feasible,
+        room=room,
+        executor=executor,
+        executor_reason=why,
+        forks=_places(forks, probed),
+        notes=_notes(episodes, actions, rollouts, lower, upper or longest, waiting.steps > longest),
+    )
+
+
+def _some(episodes: Episodes, seed: int) -> Episodes:
+    """A few episodes at random: at most a tenth, so that the agent is nearly whole without them."""
+    order = generator(seed, "advice").permutation(len(episodes))[: min(-(-len(episodes) // 10), _PROBED_EPISODES)]
+    kept = order[: np.searchsorted(np.cumsum(episodes.lengths[order]), _PROBED_FRAMES) + 1]
+    return episodes.holding(episodes[i] for i in np.sort(kept))
+
+
+def _actual_plant(agent: Agent, recorded: Plant, episodes: Episodes) -> Plant:
+    if (plant := identify(episodes, agent.encoder.angles, recorded.columns)) is None:
+        raise SurefootError(f"{episodes.source} has too few steps to show how the robot responds. Record more.")
+    return plant
+
+
+def _executor(actions: Actions, lower: int, feasible: bool, waiting: Bound) -> tuple[str, str]:
+    if actions.plant:
+        return "track", "it steers to the plan at every step, so errors stop adding up and the upper bound lifts"
+    if not feasible and waiting.steps <= 1:
+        return "adaptive", "it commits through forks, and looks again early wherever there is none"
+    return "commit", "it plays each chunk as it stands" + (", which carries it through forks" if lower > 1 else "")
+
+
+def _places(forks: Windows, episodes: Episodes) -> tuple[Fork, ...]:
+    order = np.argsort(-forks.lengths, kind="stable")
+    return tuple(
+        Fork(episodes[episodes.owners[frame]].name, int(episodes.steps[frame]), int(length))
+        for frame, length in zip(forks.starts[order], forks.lengths[order], strict=True)
+    )
+
+
+def _notes(
+    episodes: Episodes, actions: Actions, rollouts: Episodes | None, lower: int, upper: int, too_slow: bool
+) -> tuple[str, ...]:
+    remedy = "the executor track" if actions.plant else "more demonstrations"
+    notes = {
+        f"The bounds cross: it needs {lower} steps and can afford {upper}, so this horizon is a compromise. "
+        f"What would help: {remedy}, faster inference, or demonstrations that keep to one route.": lower > upper,
+        "A whole chunk ends before the next is ready. Fit with a greater --chunk.": too_slow,
+        f"The data is thin: {len(episodes)} episode(s) cannot show where routes part, so these bounds are "
+        f"rough. Record at least {4 * _THIN}.": len(episodes) < _THIN,
+        "The robot is taken to respond as in the recordings. If it may not, give --rollouts.": bool(
+            actions.plant and rollouts is None
+        ),
+    }
+    return tuple(note for note, applies in notes.items() if applies)

@@ -1,0 +1,38 @@
+"""Advice on the horizon, for any recordings."""
+
+from math import isfinite
+
+from surefoot.analysis.advice import Advice, advise_on
+from surefoot.base.errors import SurefootError
+from surefoot.workflows.fitting import demonstrations, fit
+from surefoot.workflows.inputs import AnyAgent, AnyData, as_agent, as_episodes
+
+_DEFAULT_CHUNK_SECONDS, _LEAST_CHUNK = 2.0, 40
+
+
+def advise(
+    data: AnyData,
+    *,
+    agent: AnyAgent | None = None,
+    rollouts: AnyData | None = None,
+    room: float | None = None,
+    latency: float = 0.0,
+    seed: int = 0,
+) -> Advice:
+    """How many steps of a chunk to play, and why. Without an `agent`, a kernel head is fitted to stand in.
+
+    `rollouts` show the robot that will play, `room` is how far it may stray in the observation's units,
+    and `latency` is the seconds that one inference takes.
+    """
+    if room is not None and not (isfinite(room) and room > 0):
+        raise SurefootError(f"The room must be a positive number (got {room}).")
+    if not (isfinite(latency) and latency >= 0):
+        raise SurefootError(f"The latency must be 0 seconds or more (got {latency}).")
+    episodes = demonstrations(as_episodes(data))
+    if agent is None:
+        chunk = round((episodes.schema.fps or 0) * max(_DEFAULT_CHUNK_SECONDS, latency))
+        agent = fit(episodes, horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed)
+    agent, played = as_agent(agent), None if rollouts is None else as_episodes(rollouts)
+    for given in filter(None, (episodes, played)):
+        given.schema.require_sizes_of(agent.layout, given.source, "the agent")
+    return advise_on(episodes, agent, rollouts=played, room=room, latency=latency, seed=seed)
