@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 FOCAL_LENGTH = 160  # pixels: 320 of them span 90 degrees
+_APPARENT_HEIGHT = 12_700  # the monster's height in pixels, times its distance along the line of sight
+_RUN_SPEED, _ZIGZAG_SPEED, _ROCKET_SPEED = 20 / 3, 4.9, 20  # map units a tick
+_LAUNCH_TICKS = 7
 
 
 class Sighting(NamedTuple):
@@ -21,6 +25,12 @@ class Sighting(NamedTuple):
     @property
     def bearing(self) -> float:
         return self.facing - math.degrees(math.atan(self.right / FOCAL_LENGTH))
+
+    @property
+    def depth(self) -> float:
+        """How far down the room the monster is, judged by its height."""
+        distance = _APPARENT_HEIGHT / max(self.height, 1) * math.hypot(1, self.right / FOCAL_LENGTH)
+        return distance * math.cos(math.radians(self.bearing))
 
 
 def wrapped(degrees: float) -> float:
@@ -45,29 +55,29 @@ def line_up(sightings: Sequence[Sighting], skip: int) -> str:
     return "left" if gap > 4 * speed else "right"
 
 
-P = dict(delay=8, tol=28, far=150, edge=600, slow=0.5, ratio=1 / 3, size=12500, back=5)
+def lead(sightings: Sequence[Sighting], skip: int, tick: int) -> str:
+    """Predict Position: aim ahead of the monster, and fire when it and the rocket would meet.
 
-
-def lead(sightings: Sequence[Sighting], skip: int) -> str:
-    now = sightings[0]
-    if not now.ammo or any(s.shot for s in sightings):
+    The monster runs straight across, then zigzags back. It is best shot near the middle, where an error
+    in its depth matters least. The thresholds come from a random search.
+    """
+    now, rate = sightings[0], drift(sightings)
+    if len(sightings) < 2 or not now.ammo or any(sighting.shot for sighting in sightings):
         return "noop"
     if not now.seen:
-        last = next((s.bearing for s in sightings if s.seen), 0)
+        last = next((sighting.bearing for sighting in sightings if sighting.seen), 0)
         return "left" if wrapped(last - now.facing) > 0 else "right"
-    rate = drift(sightings)
-    if len(sightings) < 2:
-        return "noop"
-    way = math.copysign(1, rate)
-    depth = 644
-    across = depth * math.tan(math.radians(now.bearing))
-    speed = abs(math.radians(rate)) * depth / math.cos(math.radians(now.bearing)) ** 2 / skip
-    aim = math.radians(now.facing)
-    meeting = across + way * 20 / 3 * (P["delay"] + depth / math.cos(aim) / 20)
-    early = way * (depth * math.tan(aim) - meeting)
+    way, bearing, aim = math.copysign(1, rate), math.radians(now.bearing), math.radians(now.facing)
+    depth = min(max(fmean(sighting.depth for sighting in sightings if sighting.seen), 390), 760)
+    speed = abs(math.radians(rate)) * depth / math.cos(bearing) ** 2 / skip
+    # Places across the room are counted from the middle, the way that the monster is going.
+    place = way * depth * math.tan(bearing)
+    flight = _LAUNCH_TICKS + depth / math.cos(aim) / _ROCKET_SPEED
+    meeting = place + flight * (_RUN_SPEED if tick < 58 or speed > 5.9 else _ZIGZAG_SPEED)
+    if speed < 2.3 or meeting > 640:  # it is turning at a wall, or soon will be: keep it in view
+        return "noop" if abs(now.right) < 27 else "left" if now.right < 0 else "right"
+    too_far_ahead = way * depth * math.tan(aim) - meeting
     onward, back = ("left", "right") if way > 0 else ("right", "left")
-    if speed < P["slow"] * 20 / 3 or way * meeting > P["edge"]:
-        return "noop" if abs(now.right) < 100 else "left" if now.right < 0 else "right"
-    if abs(early) < P["tol"] * max(1, skip / 6):
-        return "shoot"
-    return onward if early < 0 else back if early > P["far"] else "noop"
+    if abs(too_far_ahead) < max(18, 3 * skip):
+        return "shoot" if place > -130 else onward
+    return onward if too_far_ahead < 0 else back if too_far_ahead > 340 else "noop"

@@ -36,11 +36,13 @@ class _Memory(NamedTuple):
 
 
 class Doom(Game):
-    """A row of facts is the frames, newest first, then the setting, the motion, and the move."""
+    """A row of facts is the frames, newest first, then the setting (5), the motion (9), the motion
+    towards the move's side (4), and the move's one-hot (4).
+    """
 
     task = "shooting"
     moves = tuple(_LEFTWARDS)
-    fact_count = _FRAMES * _FRAME_COUNT + 4 + 3 * 4 + 1 + len(moves)
+    fact_count = _FRAMES * _FRAME_COUNT + 22
 
     def __init__(self, **rules: Any) -> None:
         self.rules = Rules.checked(**rules)
@@ -69,9 +71,10 @@ class Doom(Game):
         now, drift = sightings[0], aiming.drift(sightings)
         before = sightings[min(1, len(sightings) - 1)]
         slide, turn = now.y - before.y, aiming.wrapped(now.facing - before.facing)
+        tick = (self.deadline - self.steps_left) * rules.skip
         state = "\n".join(
             [
-                f"Doom {rules.scenario}, skip {rules.skip}",
+                f"Doom {rules.scenario}, skip {rules.skip}, tick {tick}",
                 "After move: health ammo x,y facing; object right,up size",
                 *(memory.line for memory in reversed(self._memories)),
             ]
@@ -84,12 +87,8 @@ class Doom(Game):
 
         shared = [fact for memory in self._memories for fact in memory.facts]
         shared += [0] * (_FRAME_COUNT * (_FRAMES - len(sightings)))
-        shared += [
-            self._turns,
-            rules.skip / 8,
-            self.steps_left * rules.skip / 300,
-            math.log1p(self.steps_left) / 5,
-        ]
+        shared += [self._turns, rules.skip / 8, tick / 300]
+        shared += [self.steps_left * rules.skip / 300, math.log1p(self.steps_left) / 5]
         motion = [-now.right / 50, drift / 3, slide / 20, turn / 10]  # each is positive to the left
         shared += [*motion, *map(abs, motion), -now.right / 50 * np.sign(drift)]
         facts = [
@@ -103,8 +102,8 @@ class Doom(Game):
         frames = row[:end].reshape(_FRAMES, _FRAME_COUNT)
         values = frames[frames.any(axis=1), : len(_UNITS)] * _UNITS
         sightings = [Sighting(*fields) for fields in values.round().astype(int).tolist()]
-        choose = aiming.lead if row[end] else aiming.line_up
-        move = choose(sightings, round(8 * float(row[end + 1])))
+        turns, skip, tick = row[end], round(8 * float(row[end + 1])), round(300 * float(row[end + 2]))
+        move = aiming.lead(sightings, skip, tick) if turns else aiming.line_up(sightings, skip)
         return best_of([move == other for other in self.moves], observation)
 
     def close(self) -> None:

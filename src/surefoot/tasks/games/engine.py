@@ -99,7 +99,7 @@ def _guard(instance: str, folder: str) -> "subprocess.Popen[bytes]":
             if f"\0+viz_instance_id\0{instance}\0".encode() in command.read_bytes():
                 engines.append(command.parent.name)
     script = f'read line || {{ kill -9 {" ".join(engines)}; rm -rf "$@"; }}'
-    litter = [folder, *Path("/dev/shm").glob(f"ViZDoom*{instance}")]
+    litter = [folder, *map(str, Path("/dev/shm").glob(f"ViZDoom*{instance}"))]
     return subprocess.Popen(
         ["sh", "-c", script, "surefoot-doom-guard", *litter],
         stdin=subprocess.PIPE,

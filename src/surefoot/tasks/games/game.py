@@ -28,7 +28,7 @@ class View(NamedTuple):
     offered: Sequence[bool] | None = None  # None offers every move
 
 
-class _Moves(spaces.Discrete):  # type: ignore[type-arg]
+class _Moves(spaces.Discrete):
     """The action space. Unless told otherwise, `sample` draws one of the moves that are offered now."""
 
     offered: Sequence[bool] = ()  # empty while no episode is under way
@@ -39,7 +39,7 @@ class _Moves(spaces.Discrete):  # type: ignore[type-arg]
         return super().sample(mask, probability)
 
 
-class Game(gym.Env[Observation, int], ABC):
+class Game(gym.Env[Observation, Any], ABC):
     """A subclass sets `task`, `moves` and `fact_count`, and writes `start`, `play`, `view` and `teach`.
 
     This class counts the steps, refuses a move that is not offered, and ends the state's text
@@ -95,7 +95,7 @@ class Game(gym.Env[Observation, int], ABC):
         self.start()
         return self._observe(ended=False), {}
 
-    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int | np.integer[Any]) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not (offered := self._choices.offered):
             raise SurefootError(f"No episode of {self.task} is under way. Call reset first.")
         if action not in range(len(self.moves)) or not offered[int(action)]:
@@ -120,6 +120,8 @@ class Game(gym.Env[Observation, int], ABC):
                 f"shape {count, self.fact_count} (got {len(view.descriptions)}, {len(offered)} and "
                 f"{facts.shape})."
             )
+        if not np.isfinite(facts).all():
+            raise SurefootError(f"The view of {self.task} has a fact that is not finite.")
         if not ended and not any(offered):
             raise SurefootError(f"{self.task} offers no move, but goes on. Return False from play to end it.")
         self._choices.offered = () if ended else offered

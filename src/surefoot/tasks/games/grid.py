@@ -12,7 +12,8 @@ Cell: TypeAlias = tuple[int, int]
 COMPASS: dict[str, Cell] = {"east": (1, 0), "north": (0, -1), "south": (0, 1), "west": (-1, 0)}
 REACH = 2  # a window shows this many cells on each side of its centre
 SIDE = 2 * REACH + 1
-BEARING_COUNT = 11
+CENTRE = SIDE * SIDE // 2
+DISTANCE, ROOM_AHEAD, BEARING_COUNT = 6, 7, 11  # two places among the bearings, and their number
 
 
 def beyond(cell: Cell, heading: Cell) -> Cell:

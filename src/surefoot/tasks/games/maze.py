@@ -1,6 +1,7 @@
 """Maze: reach the goal through a tree of corridors, seeing only a 5×5 window."""
 
 import math
+import re
 from collections import deque
 from typing import Any, Literal
 
@@ -12,12 +13,14 @@ from surefoot.base.types import Array, Settings
 from surefoot.tasks.games import grid
 from surefoot.tasks.games.carving import Plan, carve, last_room, spread
 from surefoot.tasks.games.game import Game, Observation, View, best_of
-from surefoot.tasks.games.grid import COMPASS, REACH, SIDE, Cell
+from surefoot.tasks.games.grid import CENTRE, COMPASS, REACH, SIDE, Cell
+from surefoot.tasks.games.trail import Trail, may_lead_to, read_cell, read_trail
 
 _WALL, _BUMPED, _OPEN, _WALKED, _GOAL, _PLAYER = b"#x.oG@"
 _WORDS = {_WALL: "wall", _BUMPED: "wall", _OPEN: "open", _WALKED: "walked", _GOAL: "goal"}
 _CHANNELS = np.array([[mark in kind for kind in (b"#x", b"o@", b"G")] for mark in range(128)], np.float32)
-_WINDOW_COUNT = SIDE * SIDE * 3
+_WINDOW_COUNT = SIDE * SIDE * 3  # facts: whether each cell is a wall, walked, or the goal
+_AHEAD = CENTRE - SIDE
 
 
 class Rules(Settings):
@@ -55,7 +58,7 @@ class Maze(Game):
         self._known: dict[Cell, list[Cell]] = {self._cell: []}
         self._untried, self._untried_count = {self._cell: set(COMPASS)}, len(COMPASS)
         self._events: deque[str] = deque(maxlen=8)
-        self._trail = _Trail()
+        self._trail = Trail()
 
     def play(self, move: str) -> bool | None:
         here, heading = self._cell, COMPASS[move]
@@ -72,7 +75,7 @@ class Maze(Game):
             self._untried[there] = {name for name, way in COMPASS.items() if grid.beyond(there, way) != here}
             self._untried_count += 3
             self._events.append(letter)
-            self._trail.extend(here, letter, there)
+            self._trail.extend(here, letter)
         if self._cell == self._goal:
             return True
         if not self._untried[self._cell]:
@@ -82,7 +85,7 @@ class Maze(Game):
     def view(self) -> View:
         rules, cell, goal, untried = self.rules, self._cell, self._goal, self._untried[self._cell]
         windows = self._marks[self._index(cell) + self._windows]
-        windows[:, SIDE * SIDE // 2] = _PLAYER
+        windows[:, CENTRE] = _PLAYER
         upright = " ".join(windows[self.moves.index("north")].tobytes().decode())
         picture = "\n".join(upright[row : row + 2 * SIDE - 1] for row in range(0, len(upright), 2 * SIDE))
         state = (
@@ -98,18 +101,24 @@ class Maze(Game):
             *(2 * self.steps_left / rules.size**2, math.log1p(self.steps_left) / 5),
         ]
         descriptions, numbers, edge = [], [], last_room(rules.size)
-        for heading, mark in zip(COMPASS.values(), windows[:, SIDE + REACH].tolist(), strict=True):
+        for heading, mark in zip(COMPASS.values(), windows[:, _AHEAD].tolist(), strict=True):
             descriptions.append(f"goal {grid.offset_text(*grid.offset(cell, heading, goal))}; {_WORDS[mark]}")
             numbers.append(grid.bearings(cell, heading, goal, 1, edge) + counts)
         facts = np.concatenate([_CHANNELS[windows].reshape(len(COMPASS), -1), numbers], axis=1)
         return View(state, descriptions, facts, [move in untried for move in self.moves])
 
     def teach(self, observation: Observation) -> Array:
-        offered = observation["offered"]
-        rows = observation["facts"].tolist()
-        return best_of(
-            [_promise(row) if on else 0 for row, on in zip(rows, offered, strict=True)], observation
-        )
+        """Never bump by choice. At a fork, leave out branches that are cut off from the goal.
+
+        Of the rest, take the one with the most room ahead.
+        """
+        facts = observation["facts"]
+        is_open = (observation["offered"] == 1) & (facts[:, 3 * _AHEAD] == 0)
+        if is_open.sum() < 2:
+            return best_of(is_open, observation)
+        promising = np.array(_promising(observation["state"]))
+        room_ahead = facts[:, _WINDOW_COUNT + grid.ROOM_AHEAD]
+        return best_of(is_open * (1 + 100 * promising + room_ahead), observation)
 
     def _carve(self, random: np.random.Generator) -> Plan:
         return carve(self.rules.size, 0.88 if self.rules.style == "corridor" else 0, random)
@@ -129,24 +138,12 @@ class Maze(Game):
         self._events.append(f"back{steps}")
 
 
-class _Trail:
-    """Every open edge walked, as straight runs from a cell: ` 1,1 E4 S2 3,1 S1`."""
-
-    def __init__(self) -> None:
-        self._earlier, self._letter, self._run = "", "", 0
-        self._end: Cell | None = None
-
-    def extend(self, here: Cell, letter: str, there: Cell) -> None:
-        if here != self._end or letter != self._letter:
-            self._earlier = str(self) + ("" if here == self._end else f" {here[0]},{here[1]}")
-            self._letter, self._run = letter, 0
-        self._end, self._run = there, self._run + 1
-
-    def __str__(self) -> str:
-        return f"{self._earlier} {self._letter}{self._run}" if self._run else ""
-
-
-def _promise(row: list[float]) -> float:
-    if row[3 * (SIDE + REACH)]:
-        return -1000
-    return row[_WINDOW_COUNT + 2]
+def _promising(state: str) -> list[bool]:
+    """For each move, whether the state's text leaves a way from it to the goal."""
+    title, trail, _, _, places, *rows, _ = state.split("\n")
+    here, goal = map(read_cell, re.findall(r"\d+,\d+", places))
+    closed = {here, *read_trail(trail.removeprefix("Trail:"))}
+    for y, row in enumerate(rows, here[1] - REACH):
+        closed.update((x, y) for x, mark in enumerate(row.split(), here[0] - REACH) if mark in "#x")
+    region = may_lead_to(goal, closed, last_room(int(re.findall(r"\d+", title)[0])))
+    return [grid.beyond(here, heading) in region for heading in COMPASS.values()]

@@ -11,13 +11,12 @@ from pydantic import Field, PositiveInt, model_validator
 from surefoot.base.types import Array, Settings
 from surefoot.tasks.games import grid
 from surefoot.tasks.games.game import Game, Observation, View, best_of
-from surefoot.tasks.games.grid import COMPASS, REACH, SIDE, Cell
+from surefoot.tasks.games.grid import CENTRE, COMPASS, REACH, SIDE, Cell
 
 _NAMES = {heading: name for name, heading in COMPASS.items()}
 _MARGIN = REACH + 2  # a window is centred one cell beyond the head, which may have entered the wall
 _LONG = 4  # a cell that stays blocked for this many moves looks like a wall
-_CENTRE = SIDE * SIDE // 2
-_EXITS = [_CENTRE - SIDE, _CENTRE - 1, _CENTRE + 1]  # ahead, left and right in a window
+_EXITS = [CENTRE - SIDE, CENTRE - 1, CENTRE + 1]  # ahead, left and right in a window
 _EXIT_WORDS = [
     " ".join(word for bit, word in enumerate(("ahead", "left", "right")) if blocked >> bit & 1) or "nowhere"
     for blocked in range(8)
@@ -107,7 +106,7 @@ class Snake(Game):
             heading = self._turned(move)
             cell = grid.beyond(body[0], heading)
             window = blocked[self._index(cell) + self._windows[heading]].tolist()
-            eats, occupied = cell == food, window[_CENTRE] > 0
+            eats, occupied = cell == food, window[CENTRE] > 0
             # By the next move, one more cell of the tail has gone, unless this move eats.
             ahead, left, right = (window[exit] > (not eats) / _LONG for exit in _EXITS)
             content = "food" if eats else "free" if not occupied else "body" if cell in body else "wall"
@@ -130,7 +129,7 @@ class Snake(Game):
         return (cell[1] + _MARGIN) * self._width + cell[0] + _MARGIN
 
     def _draw_spots(self, random: np.random.Generator) -> list[Cell]:
-        """Where each piece falls. One that would hit the body is drawn again, so it is uniform on the rest."""
+        """Where each piece falls. One that lands on the body is drawn again, among the free cells."""
         later = random.integers(len(self._cells), size=self.rules.food - 1)
         return [self._free_cell(self._first_body, random), *(self._cells[index] for index in later)]
 
@@ -141,7 +140,9 @@ class Snake(Game):
 
 
 def _promise(row: list[float]) -> float:
-    *_, occupied, eats, hemmed_in = row
-    if occupied:
-        return -1000
-    return -10 * row[SIDE * SIDE + 6] - 3 * hemmed_in
+    """Near the food, and with few fatal exits, since exploration may take any of them."""
+    *_, occupied, _eats, hemmed_in = row
+    distance, fatal_exits = round(10 * row[SIDE * SIDE + grid.DISTANCE]), round(3 * hemmed_in)
+    if occupied or fatal_exits == 3:
+        return -1000 - occupied
+    return -distance - (2.5 if distance > 1 else 0.5) * fatal_exits
