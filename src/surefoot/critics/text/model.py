@@ -42,7 +42,7 @@ class TextModel(Network):
         super().__init__()
         self.settings, self.backbone, self.reader = settings, backbone, Reader(tokenizer)
         self._positions = longest_path(backbone)
-        width = backbone.config.get_text_config().hidden_size
+        width = backbone.get_input_embeddings().embedding_dim
         self.norm = nn.LayerNorm(width)
         self.scalar = nn.Linear(width, 1)
         self.set_project = nn.Linear(width + 1, _SET_WIDTH)

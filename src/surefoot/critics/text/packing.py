@@ -9,6 +9,7 @@ alone. No mask spans two trees, and a trunk needs none, which lets it use the fa
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -79,12 +80,14 @@ class Packing:
             key, value = key.repeat_interleave(groups, dim=1), value.repeat_interleave(groups, dim=1)
         # One split, because the gradient of each slice would be as long as the whole sequence.
         parts = (torch.split(tensor, self._sizes, dim=2) for tensor in (query, key, value))
-        mixed = []
+        attention, mixed = partial(scaled_dot_product_attention, scale=scale), []
         for span, (within, beyond), q, k, v in zip(self._spans, self._masks[rule], *parts, strict=True):
-            trunk = (tensor[:, :, : span.trunk] for tensor in (q, k, v))
-            mixed.append(scaled_dot_product_attention(*trunk, within, is_causal=within is None, scale=scale))
+            fork = span.trunk
+            mixed.append(
+                attention(q[:, :, :fork], k[:, :, :fork], v[:, :, :fork], within, is_causal=within is None)
+            )
             if len(beyond):
-                mixed.append(scaled_dot_product_attention(q[:, :, span.trunk :], k, v, beyond, scale=scale))
+                mixed.append(attention(q[:, :, fork:], k, v, beyond))
         return torch.cat([part.transpose(1, 2) for part in mixed], dim=1)
 
 

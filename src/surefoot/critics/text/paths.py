@@ -10,11 +10,10 @@ from surefoot.base.errors import SurefootError
 
 Pieces: TypeAlias = tuple[str, ...]
 
-_CHOICE = (
-    "Question type: choice\nQuestion:\nWhich candidate should be played to succeed before the deadline?\n"
-)
-_BOOLEAN = "Question type: boolean\nQuestion:\nSuccess before the deadline follows from playing {}: {}\n"
-_CANDIDATE = "Candidate:\n{}\nDecision:"
+_CHOICE = "Question type: choice\nQuestion:\nWhich candidate gives the best chance of success in time?\n"
+_BOOLEAN = "Question type: boolean\nQuestion:\nSuccess before the deadline follows from playing "
+_CLAIM = "Candidate:\nThe proposition is true.\nDecision:"
+FIXED_PHRASES = ("State:\n", "Candidate:\n", "Decision:", _CHOICE, _BOOLEAN, _CLAIM)
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,10 @@ class Question:
 
     def branches(self) -> list[Pieces]:
         """The pieces with which each candidate's path goes on."""
+        texts = [f"{name}: {description}\n" for name, description in self.candidates]
         if self.kind == "choice":
-            return [(_CANDIDATE.format(f"{name}: {description}"),) for name, description in self.candidates]
-        claim = _CANDIDATE.format("The proposition is true.")
-        return [(_BOOLEAN.format(*candidate), claim) for candidate in self.candidates]
+            return [(f"Candidate:\n{text}Decision:",) for text in texts]
+        return [(_BOOLEAN + text, _CLAIM) for text in texts]
 
     def paths(self) -> list[Pieces]:
         return [self.trunk() + branch for branch in self.branches()]

@@ -11,7 +11,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.critics.text.paths import Question
 
-_REMEMBERED = 2**16  # pieces, and as many questions
+_REMEMBERED = 2**15  # pieces, and as many questions
 
 
 @dataclass(frozen=True)

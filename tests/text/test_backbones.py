@@ -1,0 +1,111 @@
+"""A backbone that would give wrong answers is refused, with the reason."""
+
+import sys
+from pathlib import Path
+
+import pytest
+import transformers
+from safetensors.torch import load_file, save_file
+
+from surefoot.base.errors import SurefootError
+from surefoot.critics.text.model import TextModel, TextSettings
+from surefoot.critics.text.paths import Question
+
+GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
+
+
+def create(name):
+    return TextModel.create(TextSettings(backbone=str(name)))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options", "reason"),
+    [
+        ("bert", {}, "not a decoder"),
+        ("t5", {"auto": transformers.AutoModel, "d_ff": 8, "num_decoder_layers": 1}, "not a decoder"),
+        ("gemma2", GROUPED, "cannot read packed paths.*soft-capped"),
+        ("bloom", {}, "cannot read packed paths"),  # ALiBi
+        ("mamba", {}, "cannot read packed paths"),  # recurrence
+        ("lfm2", GROUPED | {"layer_types": ["conv", "full_attention"]}, "cannot read packed paths"),
+        ("llama4_text", GROUPED | {"intermediate_size_mlp": 8}, "place in the sequence"),
+    ],
+)
+def test_an_unsuitable_architecture(make_backbone, architecture, options, reason):
+    with pytest.raises(SurefootError, match=reason):
+        create(make_backbone(architecture, **options))
+
+
+def test_a_missing_model(tmp_path):
+    for folder in (tmp_path, tmp_path / "absent"):
+        with pytest.raises(SurefootError, match="Cannot open the backbone"):
+            create(folder)
+
+
+def test_weights_must_be_safetensors(make_backbone):
+    folder = Path(make_backbone("llama"))
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(SurefootError, match=r"no file named model\.safetensors"):
+        create(folder)
+
+
+def test_missing_weights_are_not_made_up(make_backbone):
+    file = Path(make_backbone("llama"), "model.safetensors")
+    save_file(
+        {name: values.clone() for name, values in load_file(file).items() if name != "model.norm.weight"},
+        file,
+    )
+    with pytest.raises(SurefootError, match=r"no weights for norm\.weight"):
+        create(file.parent)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_a_missing_tokenizer(make_backbone, architecture):
+    folder = Path(make_backbone(architecture))
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(SurefootError, match="tokenizer"):
+        create(folder)
+
+
+def test_a_model_with_code_of_its_own(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
+    (tmp_path / "own.py").write_text("raise AssertionError('the code was run')")
+    with pytest.raises(SurefootError, match="custom code"):
+        create(tmp_path)
+
+
+LONG_ROPE = {
+    "rope_type": "longrope",  # switches its frequencies when any path of a batch is long
+    "rope_theta": 1e4,
+    "factor": 4.0,
+    "short_factor": [1.0] * 4,
+    "long_factor": [4.0] * 4,
+    "original_max_position_embeddings": 32,
+}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [
+        ("gpt2", {"n_positions": 32}),
+        ("llama", {"max_position_embeddings": 128, "rope_parameters": LONG_ROPE}),
+    ],
+)
+def test_a_path_beyond_the_backbones_positions(make_backbone, architecture, options):
+    model = create(make_backbone(architecture, **options))
+    with pytest.raises(SurefootError, match="backbone reads at most 32"):
+        model([Question("#" * 40, "choice", (("wait", "stay"),))])
+
+
+def test_opening_is_silent_and_leaves_the_logging_as_it_was(make_backbone, capfd):
+    name, verbosity = make_backbone("llama"), transformers.logging.get_verbosity()
+    capfd.readouterr()
+    create(name)
+    assert capfd.readouterr() == ("", "")
+    assert transformers.logging.get_verbosity() == verbosity
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(SurefootError, match=r"pip install '\.\[text\]'"):
+        create("small")
