@@ -29,7 +29,9 @@ class Truth:
 
     def ece(self, stated: Array) -> float:
         tasks = [self.tasks == task for task in np.unique(self.tasks)]
-        errors = [calibration_error(row[own], self.outcomes[own]) for row in np.atleast_2d(stated) for own in tasks]
+        errors = [
+            calibration_error(row[own], self.outcomes[own]) for row in np.atleast_2d(stated) for own in tasks
+        ]
         return float(np.mean(errors))
 
     def constant(self, baselines: Mapping[str, Baselines]) -> Array:

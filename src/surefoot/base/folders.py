@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeVar, get_args
@@ -13,7 +13,7 @@ from pydantic import PositiveInt, ValidationError
 from surefoot.base.errors import SurefootError, explain
 from surefoot.base.types import Location, Settings
 
-Kind = Literal["episodes", "agent", "critic", "demo", "questions", "game model", "game agent", "step"]
+Kind = Literal["episodes", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step"]
 VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1)
 MANIFEST = "manifest.json"
 CONFIG = "config.json"
@@ -46,8 +46,13 @@ def check_output(path: Location, overwrite: bool) -> None:
 
 
 @contextmanager
-def new_folder(path: Location, kind: Kind, config: Settings, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a draft folder to fill. It takes the name `path` only once it is whole and on disk."""
+def new_folder(
+    path: Location, kind: Kind, config: Settings | Callable[[], Settings], overwrite: bool = False
+) -> Iterator[Path]:
+    """Yield a draft folder to fill. It takes the name `path` only once it is whole and on disk.
+
+    A `config` that is a function is called once the folder is filled.
+    """
     check_output(path, overwrite)
     final = Path(path).resolve()
     final.parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +60,8 @@ def new_folder(path: Location, kind: Kind, config: Settings, overwrite: bool = F
         draft, replaced = Path(scratch, "new"), Path(scratch, "old")
         draft.mkdir()
         yield draft
-        (draft / CONFIG).write_text(config.model_dump_json(indent=1), encoding="utf-8")
+        settings = config() if callable(config) else config
+        (draft / CONFIG).write_text(settings.model_dump_json(indent=1), encoding="utf-8")
         hashes = {name: _sha256(draft / name) for name in _files(draft)}
         manifest = Manifest(surefoot=kind, version=VERSIONS[kind], files=hashes)
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")

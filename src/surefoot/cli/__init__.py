@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import critics, data, improving, playing, policies
+from surefoot.cli import critics, data, experiments, games, improving, playing, policies
 from surefoot.cli.shell import command
 
 main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -36,5 +36,10 @@ for _function in (
     critics.attach,
     critics.score,
     improving.improve,
+    games.cases,
+    games.questions,
+    experiments.replay,
+    experiments.experiment,
+    experiments.summarize,
 ):
     main.command()(command(_function))

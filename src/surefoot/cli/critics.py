@@ -1,14 +1,15 @@
 """Commands that train a critic, judge it, and give it to an agent."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from rich.table import Table
 from typer import Option
 
 import surefoot
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import check_output
+from surefoot.base.folders import check_output, kind_of
+from surefoot.cli import games
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
 
 
 def train(
-    input: Annotated[Path, Option(help="Episodes with outcomes.")],
+    input: Annotated[Path, Option(help="Episodes with outcomes, or a question dataset.")],
     columns: "surefoot.Columns",
+    game_training: dict[str, Any],
     output_dir: Annotated[Path | None, Option(help="The folder to write.")] = None,
     preset: o.Preset = None,
     horizon: Annotated[int | None, Option(help="The steps of a chunk to read. Default: as played.")] = None,
@@ -27,7 +29,9 @@ def train(
     td_n_step: o.TdSteps = None,
     td_weight: o.TdWeight = None,
     target_update_every: Annotated[int | None, Option(help="Updates between target copies.")] = None,
-    loss: Annotated[Literal["brier", "ce"] | None, Option(help="The loss on outcomes.")] = None,
+    loss: Annotated[
+        Literal["brier", "ce", "paired_brier_pg"] | None, Option(help="The loss on outcomes.")
+    ] = None,
     steps: Annotated[int | None, Option(help="How many updates. Default: to suit the data.")] = None,
     eval_every: Annotated[int | None, Option(help="Updates between checks on held-out episodes.")] = None,
     batch_questions: Annotated[int | None, Option(help="Decisions in an update.")] = None,
@@ -38,32 +42,39 @@ def train(
     device: o.Device = "auto",
     overwrite: o.Overwrite = False,
 ) -> Answer:
-    """Train a critic: the probability of success, for each candidate chunk."""
+    """Train a critic: the probability of success, for each candidate chunk or move."""
+    from surefoot.workflows.inputs import read_for_critic
+
     if validate_only:
-        counts = surefoot.validate(
-            surefoot.read(input, columns), preset=preset, horizon=horizon, deadline=deadline
-        )
-        return Answer(counts, "Fit to train on: {episodes} episodes, {decisions} decisions.".format(**counts))
-    if output_dir is None:
+        output_dir = None
+    elif output_dir is None:
         raise SurefootError("Give --output-dir, or --validate-only to check the episodes alone.")
-    check_output(output_dir, overwrite)
-    run = surefoot.train(
-        surefoot.read(input, columns),
-        preset=preset,
-        horizon=horizon,
-        deadline=deadline,
-        device=device,
-        td_n_step=td_n_step,
-        td_weight=td_weight,
-        target_update_every=target_update_every,
-        loss=loss,
-        steps=steps,
-        eval_every=eval_every,
-        batch_questions=batch_questions,
-        learning_rate=learning_rate,
-        weight_decay=weight_decay,
-        seed=seed,
+    else:
+        check_output(output_dir, overwrite)
+    data, chunks = (
+        read_for_critic(input, columns),
+        {"preset": preset, "horizon": horizon, "deadline": deadline},
     )
+    training: dict[str, Any] = {
+        "td_n_step": td_n_step,
+        "td_weight": td_weight,
+        "target_update_every": target_update_every,
+        "loss": loss,
+        "steps": steps,
+        "eval_every": eval_every,
+        "batch_questions": batch_questions,
+        "learning_rate": learning_rate,
+        "weight_decay": weight_decay,
+        "seed": seed,
+    }
+    if isinstance(data, surefoot.QuestionSet) or data.are_games:
+        o.refuse("is for a robot's episodes", **chunks)
+        return games.train(data, training | game_training, output_dir, device, overwrite)
+    o.refuse("is for games' episodes", **game_training)
+    if output_dir is None:
+        counts = surefoot.validate(data, preset=preset, horizon=horizon, deadline=deadline)
+        return Answer(counts, "Fit to train on: {episodes} episodes, {decisions} decisions.".format(**counts))
+    run = surefoot.train(data, preset=preset, horizon=horizon, deadline=deadline, device=device, **training)
     run.critic.save(output_dir, overwrite)
     return Answer(
         run, f"Wrote {output_dir}, as of step {run.selected_step} of {run.steps}.", scores(run.test)
@@ -79,21 +90,45 @@ def attach(
     spread: o.Spread = None,
     horizon: o.Horizon = None,
     executor: o.Executor = None,
+    controller: o.Controller = None,
+    epsilon: o.Epsilon = None,
     overwrite: o.Overwrite = False,
 ) -> Answer:
     """Add a critic to an agent, as its forecaster or its chooser."""
     check_output(out, overwrite)
-    joined = surefoot.attach(
-        agent, critic, choose=choose, candidates=candidates, spread=spread, horizon=horizon, executor=executor
-    )
+    chunks: dict[str, Any] = {
+        "candidates": candidates,
+        "spread": spread,
+        "horizon": horizon,
+        "executor": executor,
+    }
+    joined: surefoot.Agent | surefoot.GameAgent
+    if kind_of(critic) == "game model":
+        o.refuse("is for a robot's agent", **chunks)
+        joined = surefoot.attach_game_model(
+            agent, critic, choose=choose, controller=controller, epsilon=epsilon
+        )
+    else:
+        o.refuse("is for a game model", controller=controller, epsilon=epsilon)
+        joined = surefoot.attach(agent, critic, choose=choose, **chunks)
     joined.save(out, overwrite)
     role = "chooser" if choose else "forecaster"
     return Answer({"role": role, **dict(joined.playing)}, f"Wrote {out}, with the critic as its {role}.")
 
 
-def score(critic: o.Critic, data: o.Data, columns: "surefoot.Columns", device: o.Device = "cpu") -> Answer:
+def score(
+    critic: o.Critic,
+    data: o.Data,
+    columns: "surefoot.Columns",
+    split: Annotated[list[str] | None, o.for_games("The splits to judge on. Default: test.")] = None,
+    device: o.Device = "cpu",
+) -> Answer:
     """Judge a critic's probabilities on real outcomes."""
-    result = surefoot.score(critic, surefoot.read(data, columns), device)
+    if kind_of(critic) == "game model":
+        result = surefoot.score_game_model(critic, data, o.words(split), device)
+    else:
+        o.refuse("is for a game model", split=split)
+        result = surefoot.score(critic, surefoot.read(data, columns), device)
     return Answer(result, scores(result))
 
 

@@ -5,7 +5,9 @@ from typing import Annotated
 from typer import Option
 
 import surefoot
+from surefoot.base.errors import SurefootError
 from surefoot.base.folders import check_output
+from surefoot.cli import games
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
@@ -30,19 +32,34 @@ def inspect(data: o.Data, columns: "surefoot.Columns") -> Answer:
 
 def record(
     environment: "surefoot.Environment | None",
-    episodes: o.Count,
     out: o.Out,
+    cases: o.Cases = None,
+    episodes: Annotated[int | None, Option(help="How many episodes.")] = None,
     tags: Annotated[bool, Option("--tags", help="Keep each operator's route as a tag.")] = False,
     dagger: Annotated[int, Option(help="Rounds of DAgger, which store a plan with every frame.")] = 0,
     bandwidth: Annotated[float | None, Option(help="Of the clone that plays DAgger's rounds.")] = None,
+    split: o.Splits = None,
+    epsilon: o.Epsilon = None,
+    env_batch: o.EnvBatch = None,
     seed: o.Seed = 0,
     workers: o.Workers = None,
     overwrite: o.Overwrite = False,
 ) -> Answer:
-    """Record demonstrations by a built-in task's teacher."""
+    """Record demonstrations by a built-in task's teacher, or by a game's own."""
     check_output(out, overwrite)
+    if cases:
+        robots = {"tags": tags or None, "dagger": dagger or None, "bandwidth": bandwidth}
+        o.refuse("does not go with --cases", env=environment, episodes=episodes, **robots)
+        played = surefoot.record_cases(
+            cases, splits=o.words(split), epsilon=epsilon, env_batch=env_batch, seed=seed, workers=workers
+        )
+        return games.played(played, out, overwrite)
+    o.refuse("needs --cases", split=split, epsilon=epsilon, env_batch=env_batch)
+    environment = o.required(environment)
+    if episodes is None:
+        raise SurefootError("Say how many to record, with --episodes.")
     recorded = surefoot.record(
-        o.required(environment),
+        environment,
         episodes,
         tags=tags,
         dagger=dagger,

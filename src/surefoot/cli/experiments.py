@@ -74,7 +74,9 @@ def _report(summary: "Summary", *groupings: str) -> Iterator[RenderableType]:
                         row.name,
                         _shown(row.success, 100, ".1f"),
                         _shown(row.against_control, 100, "+.1f"),
-                        _by_seed(row.against_control) if by == "all" else _shown(row.against_random, 100, "+.1f"),
+                        _by_seed(row.against_control)
+                        if by == "all"
+                        else _shown(row.against_random, 100, "+.1f"),
                     )
                     for row in rows
                 ),

@@ -11,7 +11,7 @@ import surefoot
 from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
-from surefoot.cli.tables import rate, table
+from surefoot.cli.tables import facts, rate, table
 
 if TYPE_CHECKING:
     from surefoot.workflows.games.playing import Played
@@ -58,10 +58,34 @@ def questions(
     made = surefoot.questions(data, retain=retain, states=states)
     made.save(out, overwrite)
     counts = made.counts()
-    return Answer(counts, question_counts(counts), f"Wrote {out}.")
+    return Answer(counts, _question_counts(counts), f"Wrote {out}.")
 
 
-def question_counts(counts: dict[str, Any]) -> Table:
+def train(
+    data: "surefoot.Episodes | surefoot.QuestionSet",
+    flags: dict[str, Any],
+    out: Path | None,
+    device: str,
+    overwrite: bool,
+) -> Answer:
+    """The games' side of `train`. With no `out`, it only validates."""
+    if out is None:
+        counts = surefoot.validate_questions(data, **flags)
+        return Answer(counts, _question_counts(counts), f"Fit to train on, at the stage {counts['stage']}.")
+    run = surefoot.train_game_model(data, device=device, **flags)
+    run.model.save(out, overwrite)
+    named = {
+        "Trained": f"the {run.backbone} backbone, at the stage {run.stage}, in {run.seconds:.0f} s",
+        "Development loss": ", ".join(f"{loss:.3f} at {step}" for step, loss in run.development_nll.items())
+        or None,
+        "Target network": f"{run.target_refreshes} copies, {run.target_inferences} inferences"
+        if run.target_refreshes
+        else None,
+    }
+    return Answer(run, facts(named), f"Wrote {out}, as of step {run.selected_step} of {run.steps}.")
+
+
+def _question_counts(counts: dict[str, Any]) -> Table:
     rows = ((split, own["outcome"], own["policy"]) for split, own in counts["splits"].items())
     return table(("Split", "Outcome questions", "Policy questions"), rows)
 
@@ -80,4 +104,6 @@ def played(result: "Played", out: Path | None, overwrite: bool) -> Answer:
         for own in result.splits
     )
     total = f"Won {result.successes} of {result.episodes} cases." + (f" Wrote {out}." if out else "")
-    return Answer(result, table(("Split", "Cases", "Success, games weighing equally", "By game"), rows), total)
+    return Answer(
+        result, table(("Split", "Cases", "Success, games weighing equally", "By game"), rows), total
+    )

@@ -1,9 +1,10 @@
 """Arguments and flags that several commands take."""
 
 import ast
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -30,7 +31,21 @@ Candidates = Annotated[int | None, Option(help="How many chunks to choose among.
 Spread = Annotated[float | None, Option(help="How much to vary candidates, in recorded step sizes.")]
 Deadline = Annotated[int | None, Option(help="The steps allowed for an episode.")]
 TdSteps = Annotated[int | None, Option(help="The decisions that a TD target looks ahead.")]
-TdWeight = Annotated[float | None, Option(help="0 is Monte Carlo, and 1 (the default) pure TD.")]
+TdWeight = Annotated[float | None, Option(help="0 is Monte Carlo, and 1 pure TD. Default: 1; in games, 0.5.")]
+EnvArgs = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Passed to it. Repeat.")]
+
+
+def for_games(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Games")
+
+
+Cases = Annotated[Path | None, for_games("A file of cases to play, in place of --env.")]
+Splits = Annotated[list[str] | None, for_games("Only these splits, such as test,ood.")]
+Controller = Annotated[
+    Literal["sample", "greedy", "q_greedy"] | None, for_games("Default: q_greedy, or sample after sft.")
+]
+Epsilon = Annotated[float | None, for_games("The chance of a move at random. Default: 0.15.")]
+EnvBatch = Annotated[int | None, for_games("Cases played side by side. Default: 8.")]
 
 
 def _column(help: str) -> Any:
@@ -57,18 +72,59 @@ def _columns(
 
 def _environment(
     env: Annotated[str | None, Option(help="A Gymnasium id, or module:Id.")] = None,
-    env_arg: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Passed to it. Repeat.")] = None,
+    env_arg: EnvArgs = None,
     deadline: Deadline = None,
 ) -> "Environment | None":
     if env is None and (env_arg or deadline is not None):
         raise SurefootError("--env-arg and --deadline describe an environment. Name it with --env.")
-    return None if env is None else surefoot.Environment(env, dict(map(_key_value, env_arg or ())), deadline)
+    return None if env is None else surefoot.Environment(env, arguments(env_arg), deadline)
+
+
+def _game_training(
+    stage: Annotated[
+        Literal["sft", "critic"] | None, for_games("Default: sft for a teacher's episodes and no checkpoint.")
+    ] = None,
+    init_checkpoint: Annotated[Path | None, for_games("A game model to start from.")] = None,
+    backbone: Annotated[
+        str | None, for_games("compact (the default), small, text (Qwen3-0.6B) or a Hugging Face decoder.")
+    ] = None,
+    td_episodes: Annotated[Path | None, for_games("The episodes that the questions must trace to.")] = None,
+    retention_fraction: Annotated[float | None, for_games("The policy's share of the loss: 0.25.")] = None,
+    balance: Annotated[Literal["task", "none"] | None, for_games("Default: tasks weigh equally.")] = None,
+    backbone_lr: Annotated[float | None, for_games("The backbone's peak rate.")] = None,
+    head_lr: Annotated[float | None, for_games("The head's peak rate.")] = None,
+    microbatch_questions: Annotated[int | None, for_games("Questions in one forward pass.")] = None,
+    max_microbatch_tokens: Annotated[int | None, for_games("Tokens in one forward pass.")] = None,
+    max_length: Annotated[int | None, for_games("Tokens in one path. A longer one is an error.")] = None,
+    precision: Annotated[
+        Literal["fp32", "bf16"] | None, for_games("Of a text backbone's arithmetic.")
+    ] = None,
+    gradient_checkpointing: Annotated[bool | None, for_games("Trade time for memory.")] = None,
+) -> dict[str, Any]:
+    return dict(locals())
 
 
 def required(environment: "Environment | None") -> "Environment":
     if environment is None:
-        raise SurefootError("Name the environment with --env, such as --env surefoot/Slalom-v0.")
+        raise SurefootError(
+            "Name the environment with --env, such as --env surefoot/Slalom-v0, or give --cases."
+        )
     return environment
+
+
+def refuse(reason: str, **flags: object) -> None:
+    """Refuse any of these flags that was given, since it would do nothing."""
+    if given := [name for name, value in flags.items() if value is not None]:
+        raise SurefootError(f"--{given[0].replace('_', '-')} {reason}. Leave it out.")
+
+
+def words(lists: list[str] | None) -> list[str]:
+    """The words of a flag that may be repeated, or hold a list with commas."""
+    return re.findall(r"[^,\s]+", ",".join(lists or ()))
+
+
+def arguments(pairs: list[str] | None) -> dict[str, Any]:
+    return dict(map(_key_value, pairs or ()))
 
 
 def _key_value(pair: str) -> tuple[str, Any]:
@@ -85,4 +141,8 @@ def _key_value(pair: str) -> tuple[str, Any]:
 
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
-GROUPS: dict[str, Callable[..., Any]] = {"columns": _columns, "environment": _environment}
+GROUPS: dict[str, Callable[..., Any]] = {
+    "columns": _columns,
+    "environment": _environment,
+    "game_training": _game_training,
+}

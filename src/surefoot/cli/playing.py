@@ -1,6 +1,5 @@
 """Commands that play an agent and measure it."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from typer import Option
 import surefoot
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import check_output
+from surefoot.cli import games
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts, rate, table
@@ -17,10 +17,15 @@ from surefoot.cli.tables import facts, rate, table
 def rollout(
     agent: o.Agent,
     environment: "surefoot.Environment | None",
-    episodes: o.Count = 100,
+    cases: o.Cases = None,
+    episodes: Annotated[int | None, Option(help="How many episodes. Default: 100.")] = None,
     horizon: o.Horizon = None,
     executor: o.Executor = None,
     out: Annotated[Path | None, Option(help="A folder to keep the episodes in.")] = None,
+    split: o.Splits = None,
+    controller: o.Controller = None,
+    epsilon: o.Epsilon = None,
+    env_batch: o.EnvBatch = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
     workers: o.Workers = None,
@@ -29,14 +34,32 @@ def rollout(
     """Play an agent, and give its success rate with a 95 % interval."""
     if out:
         check_output(out, overwrite)
+    if cases:
+        o.refuse(
+            "does not go with --cases", env=environment, episodes=episodes, horizon=horizon, executor=executor
+        )
+        played = surefoot.play_cases(
+            agent,
+            cases,
+            splits=o.words(split),
+            controller=controller,
+            epsilon=epsilon,
+            env_batch=env_batch,
+            seed=seed,
+            device=device,
+            workers=workers,
+        )
+        return games.played(played, out, overwrite)
+    o.refuse("needs --cases", split=split, controller=controller, epsilon=epsilon, env_batch=env_batch)
     result = surefoot.rollout(
-        surefoot.load(agent, device),
+        agent,
         o.required(environment),
-        episodes,
+        100 if episodes is None else episodes,
         horizon=horizon,
         executor=executor,
         keep_candidates=out is not None,
         seed=seed,
+        device=device,
         workers=workers,
     )
     if out:
@@ -61,15 +84,16 @@ def sweep(
     workers: o.Workers = None,
 ) -> Answer:
     """Compare horizons and executors on paired seeds."""
-    if bad := [word for word in _words(horizon) if not word.isdecimal()]:
+    if bad := [word for word in o.words(horizon) if not word.isdecimal()]:
         raise SurefootError(f"--horizon takes whole numbers, such as 1,8,12 (got {bad[0]!r}).")
     result = surefoot.sweep(
-        surefoot.load(agent, device),
+        agent,
         o.required(environment),
         episodes,
-        [int(word) for word in _words(horizon)],
-        _words(executor),
+        [int(word) for word in o.words(horizon)],
+        o.words(executor),
         seed=seed,
+        device=device,
         workers=workers,
     )
     rows = (
@@ -82,7 +106,3 @@ def sweep(
         for row in result.rows
     )
     return Answer(result, table(("Executor", "Horizon", "Success", "Against the best"), rows))
-
-
-def _words(lists: list[str] | None) -> list[str]:
-    return re.findall(r"[^,\s]+", ",".join(lists or ()))

@@ -84,7 +84,10 @@ def _blocks(recorded: Mapping[int, Episode], schema: Schema) -> Sequence[tuple[W
 
 
 def _difference(recorded: Episode, again: Episode) -> str | None:
-    columns = {name: (getattr(recorded, name), getattr(again, name)) for name in ("observations", "actions", "rewards")}
+    columns = {
+        name: (getattr(recorded, name), getattr(again, name))
+        for name in ("observations", "actions", "rewards")
+    }
     if recorded.views and again.views:
         seen = vars(replace(recorded.views, teaching=again.views.teaching))
         columns |= {name: (values, vars(again.views)[name]) for name, values in seen.items()}

@@ -1,6 +1,6 @@
 """The one trainer, for robots and games: Monte Carlo, n-step TD and their mix, with a retained policy.
 
-    L = r·policy_CE + (1 − r)·((1 − w)·loss(Y) + w·loss(y_td))
+L = r·policy_CE + (1 − r)·((1 − w)·loss(Y) + w·loss(y_td))
 """
 
 import copy

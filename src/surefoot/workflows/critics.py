@@ -135,7 +135,9 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
         ece=calibration_error(stated, outcomes),
         prior_brier=float(brier_scores(settings.baselines.constant, outcomes).mean()),
         time_brier=float(
-            brier_scores(by_time_alone(settings.baselines, questions.elapsed(settings.deadline)), outcomes).mean()
+            brier_scores(
+                by_time_alone(settings.baselines, questions.elapsed(settings.deadline)), outcomes
+            ).mean()
         ),
         left_out=len(given) - len(fresh),
     )

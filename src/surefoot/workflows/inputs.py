@@ -1,13 +1,20 @@
 """Workflows take each input as the object itself, or as the path or id that names it."""
 
-from typing import TypeAlias
+from os import PathLike
+from typing import TYPE_CHECKING, TypeAlias
 
+from surefoot.base.errors import SurefootError
+from surefoot.base.folders import kind_of
 from surefoot.base.types import Location
 from surefoot.control.agent import Agent
 from surefoot.control.environment import Environment
-from surefoot.control.storage import load
+from surefoot.control.storage import load as load_robot_agent
+from surefoot.critics.games.dataset import QuestionSet
 from surefoot.episodes.model import Episodes
-from surefoot.episodes.readers import read
+from surefoot.episodes.readers import Columns, read
+
+if TYPE_CHECKING:  # an agent with no network never imports PyTorch
+    from surefoot.control.games.agent import GameAgent
 
 AnyData: TypeAlias = Episodes | Location
 AnyAgent: TypeAlias = Agent | Location
@@ -18,8 +25,35 @@ def as_episodes(data: AnyData) -> Episodes:
     return data if isinstance(data, Episodes) else read(data)
 
 
-def as_agent(agent: AnyAgent) -> Agent:
-    return agent if isinstance(agent, Agent) else load(agent)
+def read_for_critic(data: AnyData | QuestionSet, columns: Columns | None = None) -> Episodes | QuestionSet:
+    """Episodes in any format, or a question dataset."""
+    if isinstance(data, Episodes | QuestionSet):
+        return data
+    return QuestionSet.read(data) if kind_of(data) == "questions" else read(data, columns)
+
+
+def load(path: Location, device: str = "cpu") -> "Agent | GameAgent":
+    """Open a saved agent, or a game model as one. It runs on the CPU unless `device` says otherwise."""
+    if not plays_games(path):
+        return load_robot_agent(path, device)
+    from surefoot.control.games.agent import load_game_agent
+
+    return load_game_agent(path, device)
+
+
+def plays_games(path: Location) -> bool:
+    return kind_of(path) in ("game model", "game agent")
+
+
+def as_agent(agent: AnyAgent, device: str = "cpu") -> Agent:
+    """A robot's agent."""
+    if isinstance(agent, Agent):
+        return agent
+    if not isinstance(agent, str | PathLike) or plays_games(agent):
+        raise SurefootError(
+            f"{agent} is not a robot's agent. A game model plays with `rollout --cases FILE`."
+        )
+    return load_robot_agent(agent, device)
 
 
 def as_environment(env: AnyEnvironment) -> Environment:

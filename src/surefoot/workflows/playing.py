@@ -79,13 +79,14 @@ def rollout(
     executor: str | None = None,
     keep_candidates: bool = True,
     seed: int = 0,
+    device: str = "cpu",
     workers: int | None = None,
 ) -> Rollout:
     """Play seeded episodes. These seeds are never the ones that `record` or `improve` play.
 
     Without `keep_candidates`, each decision keeps only the chunk that was played, which saves memory.
     """
-    agent = as_agent(agent).but(horizon=horizon, executor=executor)
+    agent = as_agent(agent, device).but(horizon=horizon, executor=executor)
     played = collect(
         agent, as_environment(env), episode_seeds(seed, "rollout", episodes), workers, keep_candidates
     )
@@ -100,10 +101,11 @@ def sweep(
     executors: Sequence[str] = (),
     *,
     seed: int = 0,
+    device: str = "cpu",
     workers: int | None = None,
 ) -> Sweep:
     """Play every executor at every horizon on the seeds of `rollout`, and compare each with the best."""
-    agent, env, seeds = as_agent(agent), as_environment(env), episode_seeds(seed, "rollout", episodes)
+    agent, env, seeds = as_agent(agent, device), as_environment(env), episode_seeds(seed, "rollout", episodes)
     settings = product(dict.fromkeys(executors) or [None], dict.fromkeys(horizons) or [None])
     agents = [agent.but(executor=executor, horizon=horizon) for executor, horizon in settings]
     tallies = []

@@ -90,7 +90,9 @@ class GameAgent:
     @property
     def valid_forecaster(self) -> GameModel | None:
         """The forecaster, so long as this is still the agent that it describes."""
-        return self.forecaster if self.forecaster and self.forecaster.settings.policy == self.identity else None
+        return (
+            self.forecaster if self.forecaster and self.forecaster.settings.policy == self.identity else None
+        )
 
     @cached_property
     def identity(self) -> str:
@@ -127,9 +129,9 @@ def load_game_agent(path: Location, device: str = "cpu") -> GameAgent:
     return GameAgent(load_game_model(Path(path, "model"), device), saved.playing, forecaster)
 
 
-def as_game_agent(agent: GameAgent | Location) -> GameAgent:
-    if isinstance(agent, str | PathLike):
-        return load_game_agent(agent)
+def as_game_agent(agent: GameAgent | Location, device: str = "cpu") -> GameAgent:
+    if isinstance(agent, str | PathLike) and kind_of(agent) != "agent":
+        return load_game_agent(agent, device)
     if not isinstance(agent, GameAgent):
         raise SurefootError("Cases are played by a game model, and this is a robot's agent. Use --env.")
     return agent

@@ -49,7 +49,9 @@ def blocks_of(cases: Mapping[int, Case], env_batch: int, teach: bool) -> list[tu
     for seed, case in cases.items():
         settings.setdefault(case.model_dump_json(include={"env", "arguments", "task"}), []).append(seed)
     size = max(_BLOCK, env_batch)
-    blocks = [seeds[start : start + size] for seeds in settings.values() for start in range(0, len(seeds), size)]
+    blocks = [
+        seeds[start : start + size] for seeds in settings.values() for start in range(0, len(seeds), size)
+    ]
     return [(GameWorld({s: cases[s] for s in seeds}, env_batch, teach), np.array(seeds)) for seeds in blocks]
 
 
@@ -73,7 +75,9 @@ class GameWorld:
     def finish(self, episode: Episode) -> Episode:
         assert episode.seed is not None
         case, views = self._cases[episode.seed], Views.of(episode.observations[:, 0])
-        return replace(episode, name=case.id, origin=case, views=views, observations=views.steps_left[:, None])
+        return replace(
+            episode, name=case.id, origin=case, views=views, observations=views.steps_left[:, None]
+        )
 
 
 class _Games:

@@ -106,7 +106,9 @@ class QuestionSet:
         """Open a saved dataset, and trace each of its questions to its episode."""
         contents = open_folder(path, "questions", _Contents)
         stores = {name: replace(read_store(Path(path, name)), source=str(path)) for name in contents.hashes}
-        questions = cls(stores["episodes"], stores.get("teacher") or own_lessons(stores["episodes"]), contents.states)
+        questions = cls(
+            stores["episodes"], stores.get("teacher") or own_lessons(stores["episodes"]), contents.states
+        )
         for name, episodes in stores.items():
             _compare(episodes, contents.hashes[name])
         for split in SPLITS:

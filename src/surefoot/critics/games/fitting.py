@@ -27,7 +27,11 @@ class Fitting:
     """Making one checks the flags against the questions and the checkpoint. `run` trains."""
 
     def __init__(
-        self, questions: QuestionSet, flags: dict[str, Any], start: Location | None = None, device: str = "auto"
+        self,
+        questions: QuestionSet,
+        flags: dict[str, Any],
+        start: Location | None = None,
+        device: str = "auto",
     ) -> None:
         self._questions, self._start, self._device = questions, start, pick_device(device)
         self._earlier = None if start is None else open_folder(start, "game model", ModelSettings)

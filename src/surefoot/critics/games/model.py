@@ -56,7 +56,9 @@ class GameModel(Network):
         """The logits of each view's asked moves, in microbatches, as `Reads.read` yields them."""
         training = self.settings.training
         most = training.microbatch_questions
-        limits = Limits(most if torch.is_grad_enabled() else max(most // 2, 1), training.max_microbatch_tokens)
+        limits = Limits(
+            most if torch.is_grad_enabled() else max(most // 2, 1), training.max_microbatch_tokens
+        )
         return self.reader.read(views, asked, kind, limits)
 
     @torch.inference_mode()

@@ -48,7 +48,9 @@ class GameTraining(Training):
             )
         if backbone == COMPACT and (given.get("precision") == "bf16" or given.get("gradient_checkpointing")):
             raise SurefootError("--precision bf16 and --gradient-checkpointing need a text --backbone.")
-        usual = _FROM_SCRATCH.get(backbone, {"precision": "bf16", "gradient_checkpointing": True} if gpu else {})
+        usual = _FROM_SCRATCH.get(
+            backbone, {"precision": "bf16", "gradient_checkpointing": True} if gpu else {}
+        )
         values = usual | ({"max_length": start.max_length} if start else {}) | given
         if "learning_rate" in values:
             values = dict.fromkeys(("backbone_lr", "head_lr"), values["learning_rate"]) | values

@@ -19,7 +19,16 @@ RANDOM, TEACHER, POLICY, CRITIC, CONSTANT = "random", "teacher", "policy", "crit
 CYCLE = (RANDOM, TEACHER, POLICY, CRITIC)  # the steps before the arms
 HELD_OUT: tuple[Split, ...] = ("test", "ood")
 # All that a condition may change. Anything else would give its arms other batches, or another start.
-_CONDITIONAL = {"td_n_step", "td_weight", "target_update_every", "loss", "learning_rate", "backbone_lr", "head_lr", "weight_decay"}
+_CONDITIONAL = {
+    "td_n_step",
+    "td_weight",
+    "target_update_every",
+    "loss",
+    "learning_rate",
+    "backbone_lr",
+    "head_lr",
+    "weight_decay",
+}
 
 
 class Cohort(Settings):
@@ -72,7 +81,9 @@ class Declaration(Settings):
             raise ValueError(f"the summary has a row {taken.pop()} of its own, so rename that condition")
         for name, flags in self.conditions.items():
             if fixed := sorted(set(flags) - _CONDITIONAL):
-                raise ValueError(f"conditions.{name} may set {', '.join(sorted(_CONDITIONAL))}, but not {fixed[0]}")
+                raise ValueError(
+                    f"conditions.{name} may set {', '.join(sorted(_CONDITIONAL))}, but not {fixed[0]}"
+                )
         if "stage" in self.training | self.policy | self.critic | self.arms or "seed" in self.arms:
             raise ValueError("the experiment sets each stage, and takes the arms' seeds from `seeds`")
         start = None

@@ -22,18 +22,42 @@ from surefoot.critics.games.dataset import QuestionSet
 from surefoot.episodes.origins import SPLITS, Case
 from surefoot.episodes.store import write
 from surefoot.tasks.games.cases import write_cases
-from surefoot.workflows.experiments.declaration import CRITIC, CYCLE, HELD_OUT, POLICY, RANDOM, TEACHER, Declaration
-from surefoot.workflows.experiments.steps import CASES, EPISODES, FORECASTS, MODEL, PLAN, QUESTIONS, SOURCE, Receipt, Steps, is_experiment
+from surefoot.workflows.experiments.declaration import (
+    CRITIC,
+    CYCLE,
+    HELD_OUT,
+    POLICY,
+    RANDOM,
+    TEACHER,
+    Declaration,
+)
+from surefoot.workflows.experiments.steps import (
+    CASES,
+    EPISODES,
+    FORECASTS,
+    MODEL,
+    PLAN,
+    QUESTIONS,
+    SOURCE,
+    Receipt,
+    Steps,
+    is_experiment,
+)
 from surefoot.workflows.experiments.summary import Summary, summarize
 from surefoot.workflows.games.learning import forecast, train_game_model
 from surefoot.workflows.games.playing import as_cases, cases, play_cases, record_cases
 from surefoot.workflows.games.questions import questions
 
-_LOCK = ".lock"
+_LOCK, _DRAFTS = ".lock", ".*.unfinished-*"
 
 
 def experiment(
-    file: Location, out: Location, *, device: str = "auto", workers: int | None = None, overwrite: bool = False
+    file: Location,
+    out: Location,
+    *,
+    device: str = "auto",
+    workers: int | None = None,
+    overwrite: bool = False,
 ) -> Summary:
     """Run the experiment that a TOML file declares. Run it again to resume; `overwrite` starts afresh."""
     declared, out, device = Declaration.read(file), Path(out), str(pick_device(device))
@@ -65,17 +89,19 @@ def _cohort(declared: Declaration, beside: Path) -> tuple[Case, ...]:
 @contextmanager
 def _claimed(out: Path) -> Iterator[None]:
     """Hold the folder against a second run, and clear away what an interrupted one left unfinished."""
-    if not is_experiment(out) and out.exists():
-        if not out.is_dir() or any(not p.match(".*.unfinished-*") and p.name != _LOCK for p in out.iterdir()):
+    if not is_experiment(out):
+        check_output(out / PLAN, overwrite=False)
+        if set(out.glob("*")) - {out / _LOCK, *out.glob(_DRAFTS)}:
             raise SurefootError(f"{out} exists, and is not an experiment's folder. Choose another name.")
-    check_output(out / _LOCK / PLAN if not out.exists() else out / ".new", overwrite=False)
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(out / _LOCK).acquire(timeout=0)
     except Timeout as error:
-        raise SurefootError(f"Another run is working in {out}. Wait for it, or choose another name.") from error
+        raise SurefootError(
+            f"Another run is working in {out}. Wait for it, or choose another name."
+        ) from error
     with lock:
-        for draft in out.glob(".*.unfinished-*"):
+        for draft in out.glob(_DRAFTS):
             shutil.rmtree(draft)
         yield
 

@@ -33,7 +33,9 @@ class Receipt(Settings):
 class Steps:
     def __init__(self, folder: Path) -> None:
         if not is_experiment(folder):
-            raise SurefootError(f"{folder} is not an experiment's folder. Give the --out of `surefoot experiment`.")
+            raise SurefootError(
+                f"{folder} is not an experiment's folder. Give the --out of `surefoot experiment`."
+            )
         self.folder, self.declared = folder, open_folder(folder / PLAN, "plan", Declaration)
         self.names = [*CYCLE, *self.declared.arm_names]
 
@@ -48,7 +50,9 @@ class Steps:
     def check_inputs(self, receipts: dict[str, Receipt]) -> dict[str, Receipt]:
         for name, receipt in receipts.items():
             if receipt.step != name:
-                raise SurefootError(f"{self.folder / name} holds the step {receipt.step}. Remove it, and run again.")
+                raise SurefootError(
+                    f"{self.folder / name} holds the step {receipt.step}. Remove it, and run again."
+                )
             for earlier, found in self.inputs(name).items():
                 if receipt.inputs.get(earlier) != found:
                     raise SurefootError(

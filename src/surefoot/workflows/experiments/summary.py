@@ -113,7 +113,9 @@ def _require_comparable(steps: Steps, models: Mapping[str, ModelSettings]) -> No
     """All arms share their start and their questions, and those of one seed their batches."""
     firsts: dict[tuple[str, int | None], str] = {}
     for name, (_, seed) in steps.declared.arm_names.items():
-        for what, among in (("start", None), ("questions", None), ("batches", seed)) if name in models else ():
+        for what, among in (
+            (("start", None), ("questions", None), ("batches", seed)) if name in models else ()
+        ):
             first = firsts.setdefault((what, among), name)
             if getattr(models[name], what) != getattr(models[first], what):
                 raise SurefootError(
@@ -140,7 +142,12 @@ def _successes(episodes: Episodes, cases: Sequence[Case]) -> Array:
 def _play_rows(players: Mapping[str, Array], cases: Sequence[Case], control: str) -> Iterator[PlayRow]:
     groups: dict[tuple[str, str, str], list[int]] = {}
     for row, case in enumerate(cases):
-        named = {"all": "all", "game": case.task, "scenario": case.scenario, "size": f"{case.task} {case.size}"}
+        named = {
+            "all": "all",
+            "game": case.task,
+            "scenario": case.scenario,
+            "size": f"{case.task} {case.size}",
+        }
         for by, group in named.items():
             groups.setdefault((case.split, by, group), []).append(row)
     tasks, layouts = np.array([(case.task, case.layout) for case in cases]).T
@@ -159,7 +166,10 @@ def _forecast_rows(
     steps: Steps, arms: Mapping[str, list[str]], control: str, model: ModelSettings
 ) -> Iterator[ForecastRow]:
     played = steps.episodes(CRITIC)
-    saved = {name: [load_file(steps.folder / s / FORECASTS) for s in own] for name, own in {CRITIC: [CRITIC], **arms}.items()}
+    saved = {
+        name: [load_file(steps.folder / s / FORECASTS) for s in own]
+        for name, own in {CRITIC: [CRITIC], **arms}.items()
+    }
     for split in filter(saved[CRITIC][0].__contains__, HELD_OUT):
         truth = truth_of([episode for episode in played if episode.case.split == split])
         stated = {CONSTANT: truth.constant(model.baselines)}
@@ -192,9 +202,13 @@ def _verdict(primary: PlayRow | None, control: str, missing: Sequence[str]) -> s
     if missing or primary is None or (lead := primary.against_control) is None:
         return f"No verdict: {len(missing)} steps are unfinished. Run the experiment again to resume it."
     found = {1: "beats", 0: "is not told apart from", -1: "loses to"}[lead.sign]
-    interval = " (95 % interval {:+.1f} to {:+.1f})".format(*100 * np.array(lead.interval)) if lead.interval else ""
+    interval = (
+        " (95 % interval {:+.1f} to {:+.1f})".format(*100 * np.array(lead.interval)) if lead.interval else ""
+    )
     verdict = f"On {primary.cases} test cases, {primary.name} {found} {control}: {100 * lead.mean:+.1f} points{interval}."
     if len(lead.by_seed) >= FEWEST_SEEDS:
         return f"{verdict} The interval covers the choice of cases and of training seeds."
     by_seed = " and ".join(f"{100 * value:+.1f}" for value in lead.by_seed)
-    return f"{verdict} The seeds give {by_seed}; they are too few for an interval, which covers the cases alone."
+    return (
+        f"{verdict} The seeds give {by_seed}; they are too few for an interval, which covers the cases alone."
+    )

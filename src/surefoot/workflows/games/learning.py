@@ -77,7 +77,10 @@ def validate_questions(
 ) -> dict[str, Any]:
     """Make every check that `train_game_model` makes before it builds a model, and count the questions."""
     questions = _traced(data, td_episodes)
-    return {"stage": Fitting(questions, training, init_checkpoint, "cpu").training.stage, **questions.counts()}
+    return {
+        "stage": Fitting(questions, training, init_checkpoint, "cpu").training.stage,
+        **questions.counts(),
+    }
 
 
 def score_game_model(

@@ -75,10 +75,14 @@ def cases(
     """The built-in games' 228 cases times `scale`; or `count` cases of the one game `env`."""
     if env is None:
         if arguments or count is not None:
-            raise SurefootError("--count and --env-arg describe one game. Name it with --env, or use --scale.")
+            raise SurefootError(
+                "--count and --env-arg describe one game. Name it with --env, or use --scale."
+            )
         return as_cases(cohort(1 if scale is None else scale, seed, tasks, test_scale))
     if (scale, test_scale, tasks) != (None, None, None):
-        raise SurefootError("--scale, --test-scale and --task are for the built-in cohort. With --env, use --count.")
+        raise SurefootError(
+            "--scale, --test-scale and --task are for the built-in cohort. With --env, use --count."
+        )
     return as_cases(cohort_of(env, arguments, _COUNT if count is None else count, seed))
 
 
@@ -106,12 +110,14 @@ def play_cases(
     epsilon: float | None = None,
     env_batch: int | None = None,
     seed: int = 0,
+    device: str = "cpu",
     workers: int | None = None,
 ) -> Played:
     """Play each case once. An episode depends on its case and `seed`, and not on `env_batch` or `workers`."""
     from surefoot.control.games.agent import as_game_agent
 
-    chosen, agent = as_cases(cases, splits), as_game_agent(agent).but(controller=controller, epsilon=epsilon)
+    chosen = as_cases(cases, splits)
+    agent = as_game_agent(agent, device).but(controller=controller, epsilon=epsilon)
     if workers is None and agent.model.device.type != "cpu":
         workers = 1  # each worker would put a copy on the device
     return Played.of(collect_cases(agent, chosen, seed, env_batch=_batch(env_batch), workers=workers))
