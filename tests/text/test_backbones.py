@@ -24,6 +24,7 @@ def create(name):
         ("bert", {}, "not a decoder"),
         ("t5", {"auto": transformers.AutoModel, "d_ff": 8, "num_decoder_layers": 1}, "not a decoder"),
         ("gemma2", GROUPED, "cannot read packed paths.*soft-capped"),
+        ("falcon", {}, "cannot read packed paths.*pass no options"),
         ("bloom", {}, "cannot read packed paths"),  # ALiBi
         ("mamba", {}, "cannot read packed paths"),  # recurrence
         ("lfm2", GROUPED | {"layer_types": ["conv", "full_attention"]}, "cannot read packed paths"),

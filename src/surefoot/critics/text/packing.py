@@ -131,10 +131,12 @@ def _attention(
     value: Tensor,
     attention_mask: Rule,
     *,
-    packing: Packing,
+    packing: Packing | None = None,
     scaling: float | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
+    if packing is None:
+        raise SurefootError("its layers pass no options on to their attention")
     for option, feature in _UNSUPPORTED.items():
         if options.get(option) is not None:
             raise SurefootError(f"its attention uses {feature}")
