@@ -138,7 +138,7 @@ def scores(score: "Score") -> Table:
         {
             "Judged on": f"{score.decisions} decisions of {score.episodes} episodes that it has not seen",
             "Brier": f"{score.brier:.3f}{interval}; lower is better",
-            "Baselines": f"{score.prior_brier:.3f} for a constant, {score.time_brier:.3f} from the time alone",
+            "Baselines": f"{score.prior_brier:.3f} for a constant, {score.time_brier:.3f} by time alone",
             "NLL": f"{score.nll:.3f}",
             "Calibration error": f"{score.ece:.3f}",
             "Left out": f"{score.left_out} episodes, seen in training or unlabelled"

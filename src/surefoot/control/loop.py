@@ -50,7 +50,7 @@ def play(actor: Actor, env: World, seeds: Array, candidates: bool) -> tuple[list
 
     An episode ends at its first success. Without `candidates`, a decision keeps only the chunk played.
     """
-    episodes, reported = [], False
+    episodes, reported = list[Episode](), False
     with closing(env.copies(min(len(seeds), env.batch), actor.layout.observation_names)) as copies:
         for batch in np.split(seeds, range(env.batch, len(seeds), env.batch)):
             played, said = _in_step(actor, env, copies, batch, candidates)

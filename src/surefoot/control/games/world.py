@@ -65,7 +65,7 @@ class GameWorld:
             self._spec = game.spec  # which a worker can make, though the id was registered only here
             if game.task != first.task:
                 raise SurefootError(
-                    f"The case {first.id} names the task {first.task}, but its game is {game.task}. Correct it."
+                    f"The case {first.id} names the task {first.task}, not {game.task}. Correct it."
                 )
 
     def copies(self, count: int, names: tuple[str, ...]) -> "_Games":

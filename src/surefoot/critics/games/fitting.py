@@ -40,7 +40,7 @@ class Fitting:
             usual["stage"] = "sft"
         self.training = GameTraining.resolve(
             usual | {name: value for name, value in flags.items() if value is not None},
-            self._earlier and self._earlier.training,
+            self._earlier.training if self._earlier else None,
             gpu=self._device.type == "cuda",
         )
         if questions.taught is None and (self.training.stage == "sft" or self.training.retention_fraction):

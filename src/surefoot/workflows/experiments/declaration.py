@@ -86,12 +86,7 @@ class Declaration(Settings):
                 )
         if "stage" in self.training | self.policy | self.critic | self.arms or "seed" in self.arms:
             raise ValueError("the experiment sets each stage, and takes the arms' seeds from `seeds`")
-        start = None
-        for step in (POLICY, CRITIC, *self.arm_names):
-            try:
-                start = GameTraining.resolve(self.flags(step), start, gpu=False)
-            except SurefootError as error:
-                raise ValueError(f"the flags of {step}: {error}") from error
+        self.trainings()
         return self
 
     @classmethod
@@ -109,6 +104,16 @@ class Declaration(Settings):
     def arm_names(self) -> dict[str, tuple[str, int]]:
         """Each arm's step, with its condition and seed."""
         return {arm(name, seed): (name, seed) for seed in self.seeds for name in self.conditions}
+
+    def trainings(self) -> list[GameTraining]:
+        """Every model's settings, checked."""
+        found: list[GameTraining] = []
+        for step in (POLICY, CRITIC, *self.arm_names):
+            try:
+                found.append(GameTraining.resolve(self.flags(step), found[0] if found else None, gpu=False))
+            except SurefootError as error:
+                raise SurefootError(f"the flags of {step}: {error}") from error
+        return found
 
     def flags(self, step: str) -> Flags:
         """How a step's model is trained."""

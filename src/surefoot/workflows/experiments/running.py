@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 from safetensors.numpy import save_file
 
@@ -18,6 +20,7 @@ from surefoot.base.source import archive_source, source_hash
 from surefoot.base.types import Location
 from surefoot.control.games.agent import GameAgent
 from surefoot.control.workers import check_workers, spread
+from surefoot.critics.batches import apportion
 from surefoot.critics.games.dataset import QuestionSet
 from surefoot.episodes.origins import SPLITS, Case
 from surefoot.episodes.store import write
@@ -83,6 +86,12 @@ def _cohort(declared: Declaration, beside: Path) -> tuple[Case, ...]:
     source = declared.cases
     cohort = as_cases(beside / source.file) if source.file else cases(**source.model_dump(exclude={"file"}))
     as_cases(cohort, ("train", "dev", "test"))  # refuses a cohort that lacks one
+    tasks = {case.task for case in cohort if case.split == "train"}
+    for training in declared.trainings():  # refuses a batch that cannot hold every task and role
+        roles = 2 if training.stage == "critic" and training.retention_fraction else 1
+        apportion(
+            np.ones(roles * len(tasks) if training.balance == "task" else roles), training.batch_questions
+        )
     return cohort
 
 
@@ -134,7 +143,7 @@ def _run(steps: Steps, name: str, device: str, workers: int | None) -> str:
     # The later steps learn from the cycle's episodes, and the rest are played only to be compared.
     splits = SPLITS if name in (TEACHER, POLICY, CRITIC) else play.splits
     cohort = [case for case in as_cases(out / PLAN / CASES) if case.split in splits]
-    playing = {"env_batch": play.env_batch, "seed": play.seed, "workers": workers}
+    playing: dict[str, Any] = {"env_batch": play.env_batch, "seed": play.seed, "workers": workers}
     with new_folder(out / name, "step", lambda: receipt) as folder:
         seconds, model = {}, None
         if name not in (RANDOM, TEACHER):

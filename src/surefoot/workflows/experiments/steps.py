@@ -56,8 +56,8 @@ class Steps:
             for earlier, found in self.inputs(name).items():
                 if receipt.inputs.get(earlier) != found:
                     raise SurefootError(
-                        f"{self.folder / name} was not made from the {earlier} that is beside it: one of them "
-                        "is altered or missing. Restore it from a copy, or remove the later steps and run again."
+                        f"{self.folder / name} was not made from the {earlier} beside it: one is altered or "
+                        "missing. Restore it from a copy, or remove the later steps and run again."
                     )
         return receipts
 

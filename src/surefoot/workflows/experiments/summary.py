@@ -73,7 +73,7 @@ class Summary:
 
 
 def summarize(folder: Location, baselines: Mapping[str, AnyData] | None = None) -> Summary:
-    """Compare an experiment's arms. Each of `baselines` is episodes on its cases, and gets rows of its own."""
+    """Compare an experiment's arms. Each of `baselines` is other episodes on the same cases."""
     steps = Steps(Path(folder))
     declared, receipts = steps.declared, steps.receipts()
     trained = [name for name in receipts if (steps.folder / name / MODEL).exists()]
@@ -131,8 +131,8 @@ def _successes(episodes: Episodes, cases: Sequence[Case]) -> Array:
     for case in cases:
         if case.id not in rows or episodes[rows[case.id]].case != case:
             raise SurefootError(
-                f"{episodes.source} differs in its cases, so it cannot be compared: it lacks {case.id} as the "
-                f"experiment has it. Play {PLAN}/{CASES} in the experiment's folder."
+                f"{episodes.source} differs in its cases, and cannot be compared: it lacks {case.id} as "
+                f"the experiment has it. Play {PLAN}/{CASES} in the experiment's folder."
             )
         if not episodes[rows[case.id]].outcome.known:
             raise SurefootError(f"{episodes.source}, episode {case.id} was cut short. Play its case again.")
@@ -202,13 +202,10 @@ def _verdict(primary: PlayRow | None, control: str, missing: Sequence[str]) -> s
     if missing or primary is None or (lead := primary.against_control) is None:
         return f"No verdict: {len(missing)} steps are unfinished. Run the experiment again to resume it."
     found = {1: "beats", 0: "is not told apart from", -1: "loses to"}[lead.sign]
-    interval = (
-        " (95 % interval {:+.1f} to {:+.1f})".format(*100 * np.array(lead.interval)) if lead.interval else ""
-    )
-    verdict = f"On {primary.cases} test cases, {primary.name} {found} {control}: {100 * lead.mean:+.1f} points{interval}."
+    ends = [f"{100 * end:+.1f}" for end in lead.interval or ()]
+    points = f"{100 * lead.mean:+.1f} points" + (f" (95 % interval {' to '.join(ends)})" if ends else "")
+    verdict = f"On {primary.cases} test cases, {primary.name} {found} {control}: {points}."
     if len(lead.by_seed) >= FEWEST_SEEDS:
         return f"{verdict} The interval covers the choice of cases and of training seeds."
     by_seed = " and ".join(f"{100 * value:+.1f}" for value in lead.by_seed)
-    return (
-        f"{verdict} The seeds give {by_seed}; they are too few for an interval, which covers the cases alone."
-    )
+    return f"{verdict} The interval covers the cases alone: the seeds ({by_seed}) are too few for one."

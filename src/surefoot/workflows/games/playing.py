@@ -95,7 +95,7 @@ def record_cases(
     seed: int = 0,
     workers: int | None = None,
 ) -> Played:
-    """Play each case with its game's teacher, and keep its probabilities. An `epsilon` of 1 is random play."""
+    """Play each case with its game's teacher, and keep its probabilities. At ε = 1, play is random."""
     teacher, batch = Teaching(EPSILON if epsilon is None else epsilon), _batch(env_batch)
     chosen = as_cases(cases, splits)
     return Played.of(collect_cases(teacher, chosen, seed, env_batch=batch, workers=workers, teach=True))

@@ -1,0 +1,75 @@
+"""One small turn of the cycle, which the tests share: Maze and Snake, with the compact backbone."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import surefoot
+from surefoot.cli import main
+from surefoot.control.workers import one_thread
+
+
+@pytest.fixture(scope="package", autouse=True)
+def single_thread():
+    with one_thread():
+        yield
+
+
+@pytest.fixture(scope="session")
+def cohort():
+    return [case for case in surefoot.cases(tasks=["maze", "snake"]) if case.size in ("8x8", "10x10")]
+
+
+@pytest.fixture(scope="session")
+def taught(cohort):
+    return surefoot.record_cases(cohort, workers=1).played
+
+
+@pytest.fixture(scope="session")
+def policy(taught, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cycle") / "policy"
+    surefoot.train_game_model(taught, steps=60, batch_questions=64, device="cpu").model.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def played(policy, cohort):
+    """With enough exploration that both games have failures."""
+    return surefoot.play_cases(policy, cohort, epsilon=0.35, workers=1).played
+
+
+@pytest.fixture(scope="session")
+def questions(played, taught):
+    return surefoot.questions(played, retain=taught)
+
+
+@pytest.fixture(scope="session")
+def critic(questions, policy):
+    run = surefoot.train_game_model(
+        questions, init_checkpoint=policy, steps=80, batch_questions=64, device="cpu"
+    )
+    run.model.save(policy.parent / "critic")
+    return policy.parent / "critic"
+
+
+class Shell:
+    """The command line, in this process."""
+
+    def run(self, *words):
+        return CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+
+    def __call__(self, *words):
+        result = self.run(*words, "--json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def refusal(self, *words):
+        result = self.run(*words)
+        assert (result.exit_code, result.stdout) == (2, "")
+        return result.stderr
+
+
+@pytest.fixture(scope="session")
+def shell():
+    return Shell()
