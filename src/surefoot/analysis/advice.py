@@ -53,7 +53,11 @@ def advise_on(
     seed: int = 0,
 ) -> Advice:
     """Show the agent some of the episodes as if they were new, and bound its horizon by what it proposes."""
-    actions, longest, fps = agent.encoder.actions, agent.longest_horizon, episodes.schema.fps or agent.layout.fps
+    actions, longest, fps = (
+        agent.encoder.actions,
+        agent.longest_horizon,
+        episodes.schema.fps or agent.layout.fps,
+    )
     waiting = bounds.from_latency(latency, fps)
     probed = _some(episodes, seed)
     proposal = probe(agent.proposer.without(probed.observations), probed, _CANDIDATES, longest, seed)
@@ -70,7 +74,9 @@ def advise_on(
     least = max(lowers, key=lambda bound: bound.steps)
     lower, upper = round(least.steps), None if most.steps >= longest else max(floor(most.steps), 1)
     feasible = lower <= (upper or longest)
-    horizon = min(max(lower if feasible else round(sqrt(lower * (upper or lower))), int(waiting.steps)), longest)
+    # Each step past the lower bound only adds drift. Bounds that cross are met halfway, in ratio.
+    aim = lower if feasible else round(sqrt(lower * min(most.steps, lower)))
+    horizon = min(max(aim, int(waiting.steps), 1), longest)
 
     executor, why = _executor(actions, lower, feasible, waiting)
     verb = "fill" if upper else "stay, for a whole chunk, inside"
@@ -92,23 +98,32 @@ def advise_on(
 
 def _some(episodes: Episodes, seed: int) -> Episodes:
     """A few episodes at random: at most a tenth, so that the agent is nearly whole without them."""
-    order = generator(seed, "advice").permutation(len(episodes))[: min(-(-len(episodes) // 10), _PROBED_EPISODES)]
+    order = generator(seed, "advice").permutation(len(episodes))[
+        : min(-(-len(episodes) // 10), _PROBED_EPISODES)
+    ]
     kept = order[: np.searchsorted(np.cumsum(episodes.lengths[order]), _PROBED_FRAMES) + 1]
     return episodes.holding(episodes[i] for i in np.sort(kept))
 
 
 def _actual_plant(agent: Agent, recorded: Plant, episodes: Episodes) -> Plant:
     if (plant := identify(episodes, agent.encoder.angles, recorded.columns)) is None:
-        raise SurefootError(f"{episodes.source} has too few steps to show how the robot responds. Record more.")
+        raise SurefootError(
+            f"{episodes.source} has too few steps to show how the robot responds. Record more."
+        )
     return plant
 
 
 def _executor(actions: Actions, lower: int, feasible: bool, waiting: Bound) -> tuple[str, str]:
     if actions.plant:
-        return "track", "it steers to the plan at every step, so errors stop adding up and the upper bound lifts"
+        return (
+            "track",
+            "it steers to the plan at every step, so errors stop adding up and the upper bound lifts",
+        )
     if not feasible and waiting.steps <= 1:
         return "adaptive", "it commits through forks, and looks again early wherever there is none"
-    return "commit", "it plays each chunk as it stands" + (", which carries it through forks" if lower > 1 else "")
+    return "commit", "it plays each chunk as it stands" + (
+        ", which carries it through forks" if lower > 1 else ""
+    )
 
 
 def _places(forks: Windows, episodes: Episodes) -> tuple[Fork, ...]:
@@ -125,7 +140,8 @@ def _notes(
     remedy = "the executor track" if actions.plant else "more demonstrations"
     notes = {
         f"The bounds cross: it needs {lower} steps and can afford {upper}, so this horizon is a compromise. "
-        f"What would help: {remedy}, faster inference, or demonstrations that keep to one route.": lower > upper,
+        f"What would help: {remedy}, faster inference, or demonstrations that keep to one route.": lower
+        > upper,
         "A whole chunk ends before the next is ready. Fit with a greater --chunk.": too_slow,
         f"The data is thin: {len(episodes)} episode(s) cannot show where routes part, so these bounds are "
         f"rough. Record at least {4 * _THIN}.": len(episodes) < _THIN,

@@ -10,11 +10,12 @@ from surefoot.analysis.forks import Windows, pauses, steps_to_leave
 from surefoot.analysis.staleness import staleness
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.encoding.actions import Actions
+from surefoot.encoding.actions import ROUTE_STEPS, Actions
 from surefoot.encoding.plant import Plant
 from surefoot.episodes.model import Episodes
 
 _FEWEST_FORKED = 0.02  # of the frames; fewer are stray candidates, not forks
+_HARMLESS_FORK = 4  # steps
 _LATE_SHARE = 0.6  # of the travel lost to a slower response, the part that eats into the room
 
 
@@ -25,15 +26,19 @@ class Bound:
 
 
 def from_forks(forks: Windows, episodes: Episodes) -> Bound:
-    """Commit for as long as a fork lasts, so that one draw carries the policy through it."""
+    """Commit for as long as a fork lasts, so that one draw carries the policy through it.
+
+    Routes are told apart by where they lead in ROUTE_STEPS, so that many always put the policy on one.
+    """
     if forks.lengths.sum() < _FEWEST_FORKED * episodes.frames:
-        return Bound(1, "the agent's candidates rarely split, so it can decide at every step without dithering")
-    length = float(np.median(np.repeat(forks.lengths, forks.lengths)))
-    return Bound(
-        length,
-        f"the agent's candidates split at {len(forks) / len(episodes):.1f} forks an episode, which last about "
-        f"{length:.0f} steps; deciding again inside one dithers between routes",
-    )
+        return Bound(
+            1, "the agent's candidates rarely split, so it can decide at every step without dithering"
+        )
+    length = min(float(np.median(np.repeat(forks.lengths, forks.lengths))), ROUTE_STEPS)
+    met = f"the agent's candidates split at {len(forks) / len(episodes):.1f} forks an episode"
+    if length <= _HARMLESS_FORK:
+        return Bound(1, f"{met}, but for only about {length:.0f} step(s), which is too short to dither in")
+    return Bound(length, f"{met}, and it takes {length:.0f} steps to get onto one route; fewer dither")
 
 
 def from_pauses(chunks: Array, actions: Actions, episodes: Episodes) -> Bound:
@@ -53,14 +58,18 @@ def from_pauses(chunks: Array, actions: Actions, episodes: Episodes) -> Bound:
 def from_latency(seconds: float, fps: float | None) -> Bound:
     """A chunk must last until the next one is ready."""
     if seconds and fps is None:
-        raise SurefootError("--latency is in seconds, and the recordings have no frame rate. Give it with --fps.")
+        raise SurefootError(
+            "--latency is in seconds, and the recordings have no frame rate. Give it with --fps."
+        )
     steps = ceil(round(seconds * (fps or 0), 6))
     return Bound(steps, f"an inference takes {seconds:g} s, and a chunk must last until the next is ready")
 
 
 def from_delay(plant: Plant) -> Bound:
     """Deciding again before a command shows would correct the same error twice."""
-    return Bound(1 + 2 * plant.delay, f"a command takes {plant.delay} step(s) to show, and deciding faster oscillates")
+    return Bound(
+        1 + 2 * plant.delay, f"a command takes {plant.delay} step(s) to show, and deciding faster oscillates"
+    )
 
 
 def from_drift(recorded: Plant, actual: Plant, commands: Array, room: float) -> Bound:
@@ -75,4 +84,6 @@ def from_drift(recorded: Plant, actual: Plant, commands: Array, room: float) -> 
 def from_staleness(chunks: Array, actions: Actions, episodes: Episodes, room: float) -> Bound:
     """The steps for which a plan stays within the room of what the demonstrator went on to do."""
     stale = np.flatnonzero(staleness(chunks, actions, episodes) > room)
-    return Bound(int(stale[0]) if len(stale) else inf, "plans go stale, and part from what the demonstrator did next")
+    return Bound(
+        int(stale[0]) if len(stale) else inf, "plans go stale, and part from what the demonstrator did next"
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefoot.base.draws import Draws
 from surefoot.base.types import Array
-from surefoot.encoding.actions import ROUTE_RADIUS, Actions
+from surefoot.encoding.actions import ROUTE_RADIUS, ROUTE_STEPS, Actions
 from surefoot.encoding.encoder import Situations
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.windows import Plans
@@ -56,16 +56,19 @@ def probe(proposer: Proposer, episodes: Episodes, count: int, length: int, seed:
 
 
 def forked(proposal: Proposal, actions: Actions, observations: Array) -> Array:
-    """(B,) whether the candidates split: by their tags, or else by lying two route radii apart."""
+    """(B,) whether the candidates split: by their tags, or else by leading nearly as far apart as ahead."""
     if proposal.routes.min() >= 0:
         majority = np.max(
             [(proposal.routes == tag).mean(axis=1) for tag in np.unique(proposal.routes)], axis=0
         )
     else:
-        ends = actions.destinations(observations, proposal.chunks)
+        travel = actions.travel(observations, proposal.chunks[:, :, :ROUTE_STEPS]) * actions.route_units
+        ends = travel[:, :, -1] - travel[:, :, 0]
         apart = np.linalg.norm(ends[:, :, None] - ends[:, None], axis=3)
         centres = (apart < ROUTE_RADIUS).sum(axis=2).argmax(axis=1)
-        majority = (apart[np.arange(len(apart)), centres] < 2 * ROUTE_RADIUS).mean(axis=1)
+        rows = np.arange(len(apart))
+        far = 2 * ROUTE_RADIUS * np.maximum(np.linalg.norm(ends[rows, centres], axis=1), 1)
+        majority = (apart[rows, centres] < far[:, None]).mean(axis=1)
     return np.asarray(1 - majority > _MINORITY - 1e-9)
 
 

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from surefoot.base.types import Array
 
 REACH = 3.0  # bandwidths; a frame farther away weighs nothing
-_QUERIES, _REFERENCES, _NEIGHBOURS = 400, 20_000, 64
+NEIGHBOURS = 64
+_QUERIES, _REFERENCES = 400, 20_000
 _MOST_TUNED_AXES = 8
 
 
@@ -24,7 +25,7 @@ def choose_widths(places: Array, destinations: Array, owners: Array, rng: np.ran
     def best(scales: Array) -> tuple[float, Array]:
         squares = cdist(places[queries] / scales, places[references] / scales, "sqeuclidean")
         squares[own] = 1e30
-        kept = min(_NEIGHBOURS, len(references))
+        kept = min(NEIGHBOURS, len(references))
         near = np.argpartition(squares, kept - 1, axis=1)[:, :kept]
         squares, drawn = np.take_along_axis(squares, near, axis=1), destinations[references[near]]
         misses = np.linalg.norm(drawn - destinations[queries, None], axis=2)

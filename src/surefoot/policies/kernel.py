@@ -1,6 +1,7 @@
 """The kernel head: draw a route among the recorded frames nearby, and play its mean plan.
 
 A frame at distance d weighs exp(−d²/2h²), and nothing beyond 3h; with none in reach, the nearest stands in.
+A bandwidth that is chosen from the data also keeps to the 64 nearest frames.
 Plans are averaged within a route and never across routes, since the mean of left and right hits the post.
 """
 
@@ -13,7 +14,7 @@ from surefoot.encoding.actions import ROUTE_STEPS
 from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.windows import Plans
-from surefoot.policies.bandwidth import REACH, choose_widths
+from surefoot.policies.bandwidth import NEIGHBOURS, REACH, choose_widths
 from surefoot.policies.neighbours import build_tree, tree_order
 from surefoot.policies.proposer import KernelSettings, Proposal, Request
 from surefoot.policies.routes import Frames, draw_plans
@@ -54,6 +55,7 @@ class KernelHead:
             np.full(len(at), -1) if request.routes is None else request.routes,
             uniforms,
             0.0 if settings.plan == "nearest" else REACH,
+            len(self._tree.points) if settings.bandwidth else NEIGHBOURS,
             settings.temperature,
             settings.plan == "mean",
             plans,

@@ -45,15 +45,15 @@ def search(
 ) -> int:
     """Fill `found` and `squares` with points and their squared distances, and return how many.
 
-    A `tag` of 0 or more looks only at the points that have it.
+    Where more are in reach than fit, the nearest are kept. A `tag` of 0 or more looks only at its points.
     """
     leaves = len(tree.edges) - 1
-    count, nearest, least = 0, 0, 1e300
+    count, nearest, least, limit, worst = 0, 0, 1e300, reach * reach, 0
     stack, depth = np.ones(64, np.int64), 1
     while depth:
         depth -= 1
         node = stack[depth]
-        if _to_box(tree, node, query) > max(reach * reach, least):
+        if _to_box(tree, node, query) > max(limit, least):
             continue
         if node < leaves:
             closer = 2 * node + (_to_box(tree, 2 * node + 1, query) < _to_box(tree, 2 * node, query))
@@ -65,9 +65,13 @@ def search(
                 square = squared_distance(tree.points, point, query)
                 if square < least:
                     nearest, least = point, square
-                if square < reach * reach:
-                    found[count], squares[count] = point, square
-                    count += 1
+                if square < limit:
+                    slot = count if count < len(found) else worst
+                    found[slot], squares[slot], count = point, square, max(count, slot + 1)
+                    if count == len(found):
+                        for i in range(count):
+                            worst = i if squares[i] > squares[worst] else worst
+                        limit = squares[worst]
     if count == 0:
         found[0], squares[0] = nearest, 0.0
     return max(count, 1)

@@ -11,6 +11,7 @@ from surefoot.encoding.actions import ROUTE_RADIUS
 from surefoot.policies.neighbours import Tree, search, squared_distance
 
 _SHIFTS = 3
+_MOST_CLIMBS = 64
 
 
 class Frames(NamedTuple):
@@ -32,20 +33,20 @@ def draw_plans(
     held: Array,  # (B,) a tag to keep to, or -1
     uniforms: Array,  # (B, K, 2)
     reach: float,
+    size: int,  # the most neighbours
     temperature: float,
     average: bool,
     plans: Array,  # out (B, K, L, C)
     poses: Array,  # out (B, K, D)
     tags: Array,  # out (B, K)
 ) -> None:
-    size = len(frames.tags)
     found, routes, drawn = (
         np.empty(size, np.int64),
         np.empty(size, np.int64),
         np.empty(tags.shape[1], np.int64),
     )
     weights, shares, masses = np.empty(size), np.empty(size), np.empty(size)
-    modes = np.empty((size, frames.destinations.shape[1]))
+    modes = np.empty((_MOST_CLIMBS, frames.destinations.shape[1]))
     for row in range(len(queries)):
         count = search(tree, queries[row], reach, frames.tags, held[row], found, weights)
         for i in range(count):
@@ -69,13 +70,19 @@ def draw_plans(
 
 @njit(cache=True, fastmath=True)
 def _find_routes(destinations: Array, found: Array, weights: Array, routes: Array, modes: Array) -> None:
-    """Label neighbours by the mode that mean shift leads them to. Close neighbours share one climb."""
-    near, count = (ROUTE_RADIUS / 2) ** 2, 0
+    """Label neighbours by the mode that mean shift leads them to. Close neighbours share one climb.
+
+    Past `_MOST_CLIMBS`, which keeps a very wide kernel quick, the rest join their closest mode.
+    """
+    near, count, climbs = (ROUTE_RADIUS / 2) ** 2, 0, 0
     total = np.empty(modes.shape[1])
     for seed in range(len(found)):
         if routes[seed] >= 0:
             continue
-        mode = modes[count]
+        if climbs == _MOST_CLIMBS:
+            routes[seed] = _closest(modes[:count], destinations[found[seed]])
+            continue
+        mode, climbs = modes[count], climbs + 1
         _copy(destinations[found[seed]], mode)
         for _ in range(_SHIFTS):
             mass, total[:] = 0.0, 0.0
@@ -93,6 +100,15 @@ def _find_routes(destinations: Array, found: Array, weights: Array, routes: Arra
         for i in range(seed, len(found)):
             if routes[i] < 0 and squared_distance(destinations, found[i], destinations[found[seed]]) <= near:
                 routes[i] = route
+
+
+@njit(cache=True, fastmath=True)
+def _closest(points: Array, other: Array) -> int:
+    best = 0
+    for row in range(len(points)):
+        if squared_distance(points, row, other) < squared_distance(points, best, other):
+            best = row
+    return best
 
 
 @njit(cache=True, fastmath=True)
