@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from surefoot.control import controllers
+from surefoot.critics.scores import brier_scores, calibration_error
+from surefoot.critics.targets import expected_value, mixed_loss, n_step_targets
+
+# A success of five decisions, then a failure of three.
+OUTCOMES = np.array([1, 1, 1, 1, 1, 0, 0, 0])
+REMAINING = np.array([5, 4, 3, 2, 1, 3, 2, 1])
+VALUES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("n", "expected"),
+    [
+        (1, [0.2, 0.3, 0.4, 0.5, 1, 0.7, 0.8, 0]),
+        (2, [0.3, 0.4, 0.5, 1, 1, 0.8, 0, 0]),
+        (3, [0.4, 0.5, 1, 1, 1, 0, 0, 0]),
+        (5, [1, 1, 1, 1, 1, 0, 0, 0]),
+    ],
+)
+def test_n_step_targets_match_hand_worked_cases(n, expected):
+    assert n_step_targets(np.arange(8), OUTCOMES, REMAINING, n, VALUES.take) == pytest.approx(expected)
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 10))
+def test_a_target_never_reaches_into_another_episode(lengths, n):
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    remaining = np.concatenate([np.arange(length, 0, -1) for length in lengths])
+    assert (
+        n_step_targets(np.arange(len(owners)), owners, remaining, n, owners.take).tolist() == owners.tolist()
+    )
+
+
+def test_the_bootstrap_weighs_candidates_by_their_recorded_chances():
+    chances, rows = np.array([[0.9, 0.1, 0], [1, 0, 0]]), np.array([[0, 1, 99], [2, 99, 99]])
+    assert expected_value(chances, rows, np.array([0.5, 1.0, 0.2]).take) == pytest.approx([0.55, 0.2])
+
+
+def test_the_mixed_loss_matches_a_hand_worked_case_and_detaches_its_target():
+    logit, target = torch.zeros(1, requires_grad=True), torch.tensor([0.7], requires_grad=True)
+    loss = mixed_loss("brier", logit, torch.ones(1), target, 0.25)
+    loss.backward()
+    assert loss.item() == pytest.approx(0.75 * 2 * 0.5**2 + 0.25 * 2 * 0.2**2)
+    assert target.grad is None
+
+
+def test_scores_match_hand_worked_cases():
+    stated, outcomes = np.array([0.25, 0.25, 0.95, 0.95]), np.array([0, 1, 1, 1])
+    assert brier_scores(stated, outcomes) == pytest.approx([0.125, 1.125, 0.005, 0.005])
+    assert calibration_error(stated, outcomes) == pytest.approx((0.25 + 0.05) / 2)
+
+
+def test_q_greedy_gives_ties_to_the_first_and_spreads_epsilon_over_all():
+    greedy = controllers.q_greedy(np.ones((1, 4), bool), np.array([[0.1, 0.8, 0.8, 0.3]]))
+    assert controllers.explore(greedy, 0.2)[0] == pytest.approx([0.05, 0.85, 0.05, 0.05])
