@@ -1,5 +1,6 @@
 """The game in docs/own-game.md, run from the page's text."""
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 from gymnasium.utils.env_checker import check_env
+from typer.testing import CliRunner
 
+from surefoot.cli import main
 from surefoot.tasks.games.cases import check_splits
 from surefoot.tasks.games.cohorts import cohort_of
 from surefoot.tasks.games.game import make_game
@@ -36,3 +39,14 @@ def test_the_game_is_sound_and_its_teacher_beats_random_play(play):
     assert all(f"Stones: {case.layout}\n" in game.reset(seed=case.seed)[0]["state"] for case in cases)
     taught, random = (sum(play(game, case.seed, epsilon)[2] for case in cases) for epsilon in (0, 1))
     assert taught > 110 > 50 > random
+
+
+def test_the_commands_train_a_model_that_plays_it():
+    commands = [line.split()[1:] for line in block("sh").splitlines() if line.startswith("surefoot ")]
+    assert [words[0] for words in commands] == ["cases", "record", "train", "rollout"]
+    for words in commands:
+        result = CliRunner().invoke(
+            main, [*words, "--json", *(["--steps", "50"] if "train" in words else [])]
+        )
+        assert result.exit_code == 0, result.output
+    assert json.loads(result.stdout)["success_rate"] > 0.5

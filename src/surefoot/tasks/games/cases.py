@@ -43,8 +43,9 @@ def read_cases(path: Location) -> tuple[Case, ...]:
         try:
             case = Case.model_validate_json(line)
         except ValidationError as error:
+            cause = explain(error).replace("at line 1 column", "at column")
             raise SurefootError(
-                f"{path}, line {number}: {explain(error)}. Each line must hold one case, as a JSON object."
+                f"{path}, line {number}: {cause}. Each line must hold one case, as a JSON object."
             ) from error
         if (first := first_lines.setdefault(case.id, number)) != number:
             raise SurefootError(

@@ -140,9 +140,10 @@ class Snake(Game):
 
 
 def _promise(row: list[float]) -> float:
-    """Near the food, and with few fatal exits, since exploration may take any of them."""
+    """Near the food, clear of the walls, and with few fatal exits, since exploration may take any of them."""
     *_, occupied, _eats, hemmed_in = row
-    distance, fatal_exits = round(10 * row[SIDE * SIDE + grid.DISTANCE]), round(3 * hemmed_in)
+    bearings, fatal_exits = row[SIDE * SIDE :][: grid.BEARING_COUNT], round(3 * hemmed_in)
     if occupied or fatal_exits == 3:
         return -1000 - occupied
-    return -distance - (2.5 if distance > 1 else 0.5) * fatal_exits
+    distance, clearance = round(10 * bearings[grid.DISTANCE]), round(10 * min(bearings[grid.ROOM_AHEAD :]))
+    return 0.3 * min(clearance, 2) - distance - (2.5 if distance > 1 else 0.5) * fatal_exits
