@@ -1,12 +1,8 @@
 """One small turn of the cycle, which the tests share: Maze and Snake, with the compact backbone."""
 
-import json
-
 import pytest
-from typer.testing import CliRunner
 
 import surefoot
-from surefoot.cli import main
 from surefoot.control.workers import one_thread
 
 
@@ -51,25 +47,3 @@ def critic(questions, policy):
     )
     run.model.save(policy.parent / "critic")
     return policy.parent / "critic"
-
-
-class Shell:
-    """The command line, in this process."""
-
-    def run(self, *words):
-        return CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
-
-    def __call__(self, *words):
-        result = self.run(*words, "--json")
-        assert result.exit_code == 0, result.stderr
-        return json.loads(result.stdout)
-
-    def refusal(self, *words):
-        result = self.run(*words)
-        assert (result.exit_code, result.stdout) == (2, "")
-        return result.stderr
-
-
-@pytest.fixture(scope="session")
-def shell():
-    return Shell()

@@ -16,7 +16,7 @@ def here(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("backbone", ["compact", "small"])
 def test_two_turns_of_the_cycle(shell, here, backbone):
-    assert shell("cases", "--out", "all.jsonl")["cases"] == 228
+    assert shell.json("cases", "--out", "all.jsonl")["cases"] == 228
     quick = [c for c in surefoot.read_cases("all.jsonl") if c.scenario in ("maze8", "snake8", "doom_basic")]
     surefoot.write_cases(
         [c for c in quick if c.id.endswith("000") and c.split in ("train", "dev", "test")], "few.jsonl"
@@ -24,29 +24,30 @@ def test_two_turns_of_the_cycle(shell, here, backbone):
     play = ["--cases", "few.jsonl", "--env-batch", 1, "--workers", 1, "--seed", 17]
     train = ["--steps", 2, "--eval-every", 2, "--batch-questions", 6, "--device", "cpu"]
 
-    assert shell("record", *play, "--out", "teacher")["episodes"] == 9
+    assert shell.json("record", *play, "--out", "teacher")["episodes"] == 9
     assert (
-        shell("train", "--input", "teacher", "--output-dir", "policy", "--backbone", backbone, *train)[
+        shell.json("train", "--input", "teacher", "--output-dir", "policy", "--backbone", backbone, *train)[
             "stage"
         ]
         == "sft"
     )
-    shell("rollout", "policy", *play, "--out", "first")
-    counts = shell("questions", "first", "--retain", "teacher", "--out", "questions")
-    assert shell("train", "--input", "questions", "--validate-only") == {"stage": "critic", **counts}
+    shell.json("rollout", "policy", *play, "--out", "first")
+    counts = shell.json("questions", "first", "--retain", "teacher", "--out", "questions")
+    assert shell.json("train", "--input", "questions", "--validate-only") == {"stage": "critic", **counts}
     flags = (
         "--input questions --td-episodes first --init-checkpoint policy --stage critic "
         "--td-n-step 3 --td-weight 0.5 --target-update-every 1 --balance task --retention-fraction 0.25 "
         "--microbatch-questions 4 --max-microbatch-tokens 32768 --max-length 8192 --backbone-lr 2e-5 "
-        "--head-lr 2e-4 --weight-decay 0.01 --precision fp32 --seed 29 --loss paired_brier_pg --output-dir critic"
+        "--head-lr 2e-4 --weight-decay 0.01 --precision fp32 --seed 29 "
+        "--loss paired_brier_pg --output-dir critic"
     )
-    run = shell("train", *flags.split(), *train, *["--gradient-checkpointing"] * (backbone == "small"))
+    run = shell.json("train", *flags.split(), *train, *["--gradient-checkpointing"] * (backbone == "small"))
     assert (run["backbone"], run["target_refreshes"], run["selected_step"] in (0, 2)) == (backbone, 2, True)
-    assert shell("score", "critic", "first").keys() >= {"brier", "nll", "ece", "prior_brier"}
-    shell("attach", "policy", "critic", "--out", "forecasting")
+    assert shell.json("score", "critic", "first").keys() >= {"brier", "nll", "ece", "prior_brier"}
+    shell.json("attach", "policy", "critic", "--out", "forecasting")
     assert surefoot.load("forecasting").valid_forecaster
 
-    second = shell(
+    second = shell.json(
         "rollout",
         "critic",
         *play,
@@ -60,10 +61,10 @@ def test_two_turns_of_the_cycle(shell, here, backbone):
         "second",
     )
     assert second["interval"][0] <= second["success_rate"] <= second["interval"][1]
-    assert shell("replay", "second", "--workers", 1)["mismatches"] == 0
-    shell("questions", "second", "--retain", "questions", "--out", "more")
+    assert shell.json("replay", "second", "--workers", 1)["mismatches"] == 0
+    shell.json("questions", "second", "--retain", "questions", "--out", "more")
     assert (
-        shell("train", "--input", "more", "--init-checkpoint", "critic", "--output-dir", "next", *train)[
+        shell.json("train", "--input", "more", "--init-checkpoint", "critic", "--output-dir", "next", *train)[
             "selected_step"
         ]
         == 2

@@ -84,7 +84,7 @@ def test_the_summarys_scores_are_those_of_score(summary, out):
 
 
 def test_every_episode_replays(out, shell):
-    result = shell("replay", out, "--workers", 1)
+    result = shell.json("replay", out, "--workers", 1)
     assert (result["episodes"], result["mismatches"]) == (
         sum(len(surefoot.read(p)) for p in out.glob("*/episodes")),
         0,
@@ -175,7 +175,7 @@ def test_an_altered_checkpoint_or_plan_is_caught(file, out):
 
 
 def test_a_baseline_gets_rows_of_its_own(out, shell):
-    rows = shell("summarize", out, "--baseline", f"again={out / 'teacher/episodes'}")["play"]
+    rows = shell.json("summarize", out, "--baseline", f"again={out / 'teacher/episodes'}")["play"]
     again, teacher = (
         [row["success"] for row in rows if row["name"] == name] for name in ("again", "teacher")
     )

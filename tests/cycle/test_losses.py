@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
@@ -10,10 +10,7 @@ from surefoot.critics.batches import Batches, apportion
 from surefoot.critics.material import Material
 from surefoot.critics.targets import LABELS_DRAWN, outcome_losses, paired_brier_pg, policy_losses
 
-seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 
-
-@seeded
 @given(st.floats(-5, 5), st.sampled_from([0.0, 1.0, 0.3]), st.sampled_from([2, 5, LABELS_DRAWN]))
 def test_paired_brier_pg_has_briers_expected_gradient(logit, target, draws):
     """Exactly: the gradient depends only on how many labels are successes, which is binomial."""
@@ -81,7 +78,6 @@ def test_batches_do_not_depend_on_how_many_are_drawn_at_once():
     assert whole.digest() == parts.digest() != Batches(strata, 9, seed=3).digest()
 
 
-@seeded
 @given(st.lists(st.floats(0.001, 1), min_size=1, max_size=8), st.integers(0, 50))
 def test_apportioning_fills_the_batch_and_leaves_nobody_out(shares, spare):
     counts = apportion(np.array(shares), len(shares) + spare)

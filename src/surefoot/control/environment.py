@@ -67,7 +67,9 @@ class Environment:
         self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
         self.vectorised = bool(spec.vector_entry_point and self.metadata.get("seed_per_copy"))
         self.batch = _VECTOR_BATCH if self.vectorised else _BATCH
-        self._spec, self._origin = spec, _origin(id, self.arguments)
+        # The entry point adds its own wrappers again, and Gymnasium cannot match two that hold a lambda.
+        self._spec = replace(spec, additional_wrappers=gym.spec(spec.id).additional_wrappers)
+        self._origin = _origin(id, self.arguments)
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own copies, and the one made here may hold what cannot be sent."""
