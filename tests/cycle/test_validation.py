@@ -88,6 +88,12 @@ def test_retention_needs_a_teacher(played, questions):
     assert surefoot.questions(played, retain=questions).digest() == questions.digest()
 
 
+def test_a_compact_checkpoint_is_refused_a_game_that_it_has_no_inputs_for(played, policy):
+    fewer = played.holding(replace(e, views=replace(e.views, facts=e.views.facts[..., 1:])) for e in played)
+    with pytest.raises(SurefootError, match="knows other moves or facts for maze"):
+        surefoot.validate_questions(fewer, init_checkpoint=policy)
+
+
 def test_td_episodes_must_be_those_of_the_questions(questions, played, taught):
     assert surefoot.validate_questions(questions, td_episodes=played)["episodes"] == len(played)
     with pytest.raises(SurefootError, match=f"episode {played[0].name}: each episode must match the hash"):

@@ -4,7 +4,8 @@ from collections import Counter
 import pytest
 
 from surefoot.base.errors import SurefootError
-from surefoot.tasks.games.cases import SPLITS, check_splits, read_cases, write_cases
+from surefoot.episodes.origins import SPLITS
+from surefoot.tasks.games.cases import check_splits, read_cases, write_cases
 from surefoot.tasks.games.cohorts import cohort, cohort_of
 from surefoot.tasks.games.game import make_game
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from surefoot.base.networks import Network
 
+WEIGHTS = "best.safetensors"
 _SET_WIDTH, _SET_HEADS = 128, 4
 
 

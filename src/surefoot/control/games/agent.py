@@ -102,7 +102,7 @@ class GameAgent:
         return hashlib.sha256(parts.encode()).hexdigest()[:16]
 
     def _chances(self, views: Views) -> Array:
-        self.model.require_known(views)
+        self.model.settings.require_known(views)
         controller, scores = self.playing.controller, np.where(views.offered, 0, -np.inf)
         if (free := views.offered.sum(axis=1) > 1).any():  # a forced move needs no model
             kind = "boolean" if controller == "q_greedy" else "choice"
@@ -115,7 +115,7 @@ class GameAgent:
 
     def _forecast(self, views: Views, played: Array) -> Array:
         assert self.forecaster is not None
-        self.forecaster.require_known(views)
+        self.forecaster.settings.require_known(views)
         asked = np.arange(views.offered.shape[1]) == played[:, None]
         return np.asarray(expit(self.forecaster.answer(views, asked, "boolean")[asked]))
 

@@ -106,5 +106,4 @@ class _Games:
             game.close()
 
     def _shown(self, game: Game, observation: Observation) -> Observation:
-        observation |= {"task": game.task, "moves": game.moves}
         return observation | {"teaching": game.teach(observation)} if self._teach else observation

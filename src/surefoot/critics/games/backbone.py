@@ -10,7 +10,6 @@ from surefoot.base.types import Array
 from surefoot.episodes.views import Views
 
 Kind: TypeAlias = Literal["boolean", "choice"]
-WEIGHTS = "best.safetensors"
 
 
 class Limits(NamedTuple):

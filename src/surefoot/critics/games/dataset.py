@@ -64,6 +64,10 @@ class QuestionSet:
                 )
             check_splits(episode.case for episode in self.played + self.taught)
 
+    def episodes(self, *splits: Split) -> list[Episode]:
+        """Those of these splits, the teacher's included."""
+        return [e for store in self.stores.values() for e in store if e.case.split in splits]
+
     def outcome_episodes(self, split: Split) -> list[Episode]:
         return [episode for episode in self.played if episode.case.split == split]
 
@@ -124,6 +128,7 @@ class QuestionSet:
 
     @property
     def stores(self) -> dict[str, Episodes]:
+        """By the name of each one's folder. A teacher's own episodes are kept once."""
         apart = self.taught is not None and self.taught is not self.played
         return {"episodes": self.played} | ({"teacher": self.taught} if self.taught and apart else {})
 

@@ -8,13 +8,14 @@ import numpy as np
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import open_folder
 from surefoot.base.networks import pick_device
+from surefoot.base.progress import announce
 from surefoot.base.source import source_hash
 from surefoot.base.types import Location
 from surefoot.critics.batches import Batches
 from surefoot.critics.games.dataset import QuestionSet
-from surefoot.critics.games.model import GameModel, task_of
+from surefoot.critics.games.model import GameModel
 from surefoot.critics.games.questions import Booleans, Choices
-from surefoot.critics.games.settings import GameTraining, ModelSettings
+from surefoot.critics.games.settings import GameTraining, ModelSettings, Task
 from surefoot.critics.material import Material
 from surefoot.critics.scores import fit_baselines
 from surefoot.critics.settings import Baselines
@@ -34,13 +35,13 @@ class Fitting:
         device: str = "auto",
     ) -> None:
         self._questions, self._start, self._device = questions, start, pick_device(device)
-        self._earlier = None if start is None else open_folder(start, "game model", ModelSettings)
+        earlier = None if start is None else open_folder(start, "game model", ModelSettings)
         usual: dict[str, Any] = {} if questions.taught else {"retention_fraction": 0}
         if questions.taught is questions.played and start is None:
             usual["stage"] = "sft"
         self.training = GameTraining.resolve(
             usual | {name: value for name, value in flags.items() if value is not None},
-            self._earlier.training if self._earlier else None,
+            earlier.training if earlier else None,
             gpu=self._device.type == "cuda",
         )
         if questions.taught is None and (self.training.stage == "sft" or self.training.retention_fraction):
@@ -54,9 +55,8 @@ class Fitting:
                 "split. Play the cases of that split too."
             )
         self.material, self._development = material, self._material("dev")
-        Batches(material.strata(), self.training.batch_questions, self.training.seed)
-        stores = [episodes for episodes in (questions.played, questions.taught) if episodes]
-        self._learnt = [e for episodes in stores for e in episodes if e.case.split in ("train", "dev")]
+        Batches(material.strata(), self.training.batch_questions, 0)  # refuses one that is too small
+        self._settings = _settings(questions, self.training, material, earlier)
 
     def run(self) -> Trained[GameModel]:
         training, model = self.training, self.model()
@@ -78,24 +78,10 @@ class Fitting:
 
     def model(self) -> GameModel:
         """The model before its first update."""
-        earlier, outcome = self._earlier, self.material.outcome
-        taught = [e.views for e in self._learnt if e.views and e.case.split == "train"]
-        settings = ModelSettings(
-            training=self.training,
-            tasks={views.tasks[0]: task_of(views) for views in taught},
-            baselines=_baselines(outcome) if isinstance(outcome, Booleans) else {},
-            policy=None if outcome is None else self._questions.played[0].policy,
-            questions=self._questions.digest(),
-            code=source_hash(),
-            seen=tuple(sorted({e.case.place for e in self._learnt}.union(earlier.seen if earlier else ()))),
-        )
-        if earlier is None or self._start is None:
-            model = GameModel.create(settings, Views.join(taught))
-        else:
-            model = GameModel.restore(settings.but(tasks=earlier.tasks), Path(self._start))
-        for views in {e.case.task: e.views for e in self._learnt if e.views}.values():
-            model.require_known(views)
-        return model.to(self._device)
+        if self._start is None:
+            views = [e.views for e in self._questions.episodes("train") if e.views]
+            return GameModel.create(self._settings, Views.join(views)).to(self._device)
+        return GameModel.restore(self._settings, Path(self._start)).to(self._device)
 
     def _material(self, split: Split) -> Material[GameModel] | None:
         """The split's questions for this stage, or None if a role that it needs has none."""
@@ -110,6 +96,32 @@ class Fitting:
             retention,
             by_task=training.balance == "task",
         )
+
+
+def _settings(
+    questions: QuestionSet,
+    training: GameTraining,
+    material: Material[GameModel],
+    earlier: ModelSettings | None,
+) -> ModelSettings:
+    """All that is known of the model before it is trained. `earlier` describes its first checkpoint."""
+    before = set(earlier.seen if earlier else ())
+    if known := [e.name for e in questions.episodes("calibration", "test", "ood") if e.case.place in before]:
+        announce(f"The checkpoint has learnt the layout of {known[0]}. `score` leaves such episodes out.")
+    train, learnt = questions.episodes("train"), questions.episodes("train", "dev")
+    settings = ModelSettings(
+        training=training,
+        tasks=(earlier.tasks if earlier else {}) | {e.case.task: Task.of(e.views) for e in train if e.views},
+        baselines=_baselines(material.outcome) if isinstance(material.outcome, Booleans) else {},
+        policy=None if material.outcome is None else questions.played[0].policy,
+        questions=questions.digest(),
+        code=source_hash(),
+        seen=tuple(sorted(before | {episode.case.place for episode in learnt})),
+    )
+    for episode in learnt:
+        assert episode.views is not None
+        (earlier or settings).require_known(episode.views)
+    return settings
 
 
 def _baselines(questions: Booleans) -> dict[str, Baselines]:

@@ -9,14 +9,14 @@ import torch
 from safetensors.numpy import load_file
 from torch import Tensor
 
-from surefoot.base.errors import SurefootError
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.networks import Network, pick_device, seeded
 from surefoot.base.types import Array, Location
-from surefoot.critics.games.backbone import WEIGHTS, Kind, Limits, Reads
+from surefoot.critics.games.backbone import Kind, Limits, Reads
 from surefoot.critics.games.compact import CompactModel
-from surefoot.critics.games.settings import COMPACT, ModelSettings, Task
+from surefoot.critics.games.settings import COMPACT, ModelSettings
 from surefoot.critics.games.textual import TextualModel, text_settings, texts_of
+from surefoot.critics.head import WEIGHTS
 from surefoot.episodes.views import Views
 
 _TOKENIZER_VIEWS = 1000  # of each task
@@ -69,13 +69,6 @@ class GameModel(Network):
             logits[part] = values.cpu().numpy()
         return logits
 
-    def require_known(self, views: Views) -> None:
-        """Refuse one game's views if the compact backbone has no inputs for them. Text needs none."""
-        name, tasks = views.tasks[0], self.settings.tasks
-        if self.settings.training.backbone == COMPACT and tasks.get(name) != task_of(views):
-            fault = f"other moves or facts for {name}" if name in tasks else f"{', '.join(tasks)}, not {name}"
-            raise SurefootError(f"This compact model knows {fault}. Train a new one on that game.")
-
     def digest(self) -> str:
         """A hash of the weights."""
         digest = hashlib.sha256()
@@ -92,8 +85,3 @@ def load_game_model(path: Location, device: str = "cpu") -> GameModel:
     """Open a game model that `train` saved."""
     where = pick_device(device)
     return GameModel.restore(open_folder(path, "game model", ModelSettings), Path(path)).to(where)
-
-
-def task_of(views: Views) -> Task:
-    """The shape of one game's views."""
-    return Task(moves=tuple(views.moves[0]), fact_count=views.facts.shape[2])

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Settings
 from surefoot.critics.settings import Baselines, Loss, Training
+from surefoot.episodes.views import Views
 
 COMPACT, SMALL, DEFAULT_DECODER = "compact", "small", "Qwen/Qwen3-0.6B"
 # A backbone that starts from random weights needs more and larger steps than a pretrained one.
@@ -64,6 +65,11 @@ class Task(Settings):
     moves: tuple[str, ...]
     fact_count: NonNegativeInt
 
+    @classmethod
+    def of(cls, views: Views) -> Self:
+        """The shape of one game's views."""
+        return cls(moves=tuple(views.moves[0]), fact_count=views.facts.shape[2])
+
 
 class ModelSettings(Settings):
     training: GameTraining
@@ -79,3 +85,10 @@ class ModelSettings(Settings):
     target_inferences: NonNegativeInt = 0
     code: str = ""  # a hash of the source that trained it
     seen: tuple[str, ...] = ()  # the layouts that it or an earlier checkpoint was trained or selected on
+
+    def require_known(self, views: Views) -> None:
+        """Refuse one game's views if the compact backbone has no inputs for them. Text needs none."""
+        name, tasks = views.tasks[0], self.tasks
+        if self.training.backbone == COMPACT and tasks.get(name) != Task.of(views):
+            fault = f"other moves or facts for {name}" if name in tasks else f"{', '.join(tasks)}, not {name}"
+            raise SurefootError(f"This compact model knows {fault}. Train a new one on that game.")

@@ -7,16 +7,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 import torch
 from pydantic import Field, PositiveInt
 from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
-from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
+from torch import Tensor
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.networks import Network, seeded
+from surefoot.base.networks import seeded
 from surefoot.base.types import Settings
+from surefoot.critics.head import WEIGHTS, Headed
 from surefoot.critics.text.backbones import longest_path, open_pretrained, open_saved
 from surefoot.critics.text.packing import encode
 from surefoot.critics.text.paths import Question
@@ -24,8 +25,7 @@ from surefoot.critics.text.small import small_backbone
 from surefoot.critics.text.trees import Reader, Tree, within_budget
 
 SMALL = "small"
-_WEIGHTS, _CONFIG, _TOKENIZER = "best.safetensors", "backbone_config", "tokenizer"
-_SET_WIDTH, _SET_HEADS = 128, 4
+_CONFIG, _TOKENIZER = "backbone_config", "tokenizer"
 
 
 class TextSettings(Settings):
@@ -35,21 +35,14 @@ class TextSettings(Settings):
     gradient_checkpointing: bool = False
 
 
-class TextModel(Network):
+class TextModel(Headed):
     """Answers Choice and Boolean questions, reading each state once for all of its candidates."""
 
     def __init__(self, settings: TextSettings, backbone: Any, tokenizer: Any) -> None:
         super().__init__()
         self.settings, self.backbone, self.reader = settings, backbone, Reader(tokenizer)
         self._positions = longest_path(backbone)
-        width = backbone.get_input_embeddings().embedding_dim
-        self.norm = nn.LayerNorm(width)
-        self.scalar = nn.Linear(width, 1)
-        self.set_project = nn.Linear(width + 1, _SET_WIDTH)
-        self.set_attention = nn.MultiheadAttention(_SET_WIDTH, _SET_HEADS, batch_first=True)
-        self.set_output = nn.Linear(_SET_WIDTH, 1)
-        nn.init.zeros_(self.set_output.weight)
-        nn.init.zeros_(self.set_output.bias)
+        self.add_head(backbone.get_input_embeddings().embedding_dim)
         if settings.gradient_checkpointing:
             if not backbone.supports_gradient_checkpointing:
                 raise SurefootError(f"{settings.backbone} has no gradient checkpointing. Turn it off.")
@@ -75,15 +68,10 @@ class TextModel(Network):
 
     def score(self, questions: Sequence[Question], ends: Tensor) -> Tensor:
         """The logits, from the (paths, width) hidden states at which the questions' paths end."""
-        sizes = [len(question.candidates) for question in questions]
-        counts = torch.tensor(sizes, device=self.device)[:, None]
-        is_choice = torch.tensor([question.kind == "choice" for question in questions], device=self.device)
-        padding = torch.arange(max(sizes), device=self.device) >= counts
-        h = pad_sequence(list(self.norm(ends.float()).split(sizes)), batch_first=True)
-        u = self.set_project(torch.cat([h, counts.log().expand_as(padding)[..., None]], dim=2))
-        m, _ = self.set_attention(u, u, u, key_padding_mask=padding, need_weights=False)
-        logits: Tensor = self.scalar(h) + is_choice[:, None, None] * self.set_output(torch.tanh(u + m))
-        return logits[..., 0].masked_fill(padding, -torch.inf)
+        sizes = np.array([len(question.candidates) for question in questions])
+        present = torch.tensor(np.arange(sizes.max()) < sizes[:, None], device=self.device)
+        is_choice = [[question.kind == "choice"] for question in questions]
+        return self.head(ends, present, torch.tensor(is_choice, device=self.device))
 
     def tokens(self, question: Question) -> int:
         """The question's packed length. An overlong path is refused here, as in `forward`."""
@@ -95,31 +83,25 @@ class TextModel(Network):
         """The questions' indices, in groups that keep to both limits."""
         return within_budget([self.tokens(question) for question in questions], most_questions, most_tokens)
 
-    def backbone_parameters(self) -> list[nn.Parameter]:
-        return list(self.backbone.parameters())
-
-    def head_parameters(self) -> list[nn.Parameter]:
-        return [values for name, values in self.named_parameters() if not name.startswith("backbone.")]
-
     def save_into(self, folder: Path) -> None:
         """Write the weights, the backbone's config and the tokenizer into an existing folder."""
-        save_model(self, str(folder / _WEIGHTS))
+        save_model(self, str(folder / WEIGHTS))
         self.backbone.config.save_pretrained(folder / _CONFIG)
         self.reader.tokenizer.save_pretrained(folder / _TOKENIZER)
 
     @classmethod
     def restore(cls, settings: TextSettings, folder: Path) -> Self:
         """The model that `save_into` wrote, on the CPU. It needs no hub."""
-        for name in (_WEIGHTS, _CONFIG, _TOKENIZER):
+        for name in (WEIGHTS, _CONFIG, _TOKENIZER):
             if not (folder / name).exists():
                 raise SurefootError(f"{folder / name} is missing. Restore it from a copy.")
         with seeded(0):
             model = cls(settings, *open_saved(folder / _CONFIG, folder / _TOKENIZER))
         try:
-            load_model(model, folder / _WEIGHTS)
+            load_model(model, folder / WEIGHTS)
         except (RuntimeError, SafetensorError) as error:
             raise SurefootError(
-                f"{folder / _WEIGHTS} is damaged, or does not fit {_CONFIG}. Restore it from a copy."
+                f"{folder / WEIGHTS} is damaged, or does not fit {_CONFIG}. Restore it from a copy."
             ) from error
         return model
 

@@ -4,29 +4,12 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from surefoot.base.errors import SurefootError, explain
-from surefoot.base.types import Location, Settings
-
-Split: TypeAlias = Literal["train", "dev", "calibration", "test", "ood"]
-SPLITS: tuple[Split, ...] = get_args(Split)
-
-_Name: TypeAlias = Annotated[str, Field(min_length=1)]
-
-
-class Case(Settings):
-    id: _Name
-    env: _Name  # a Gymnasium id
-    arguments: dict[str, Any] = Field(default_factory=dict)
-    seed: int = Field(ge=0, lt=2**63)
-    split: Split
-    task: _Name
-    scenario: _Name
-    size: str  # the map's size, or the frame skip
-    layout: _Name  # equal for layouts that are equal up to rotation and reflection
+from surefoot.base.types import Location
+from surefoot.episodes.origins import Case
 
 
 def read_cases(path: Location) -> tuple[Case, ...]:

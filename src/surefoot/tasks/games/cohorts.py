@@ -7,7 +7,7 @@ from typing import Any
 
 from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
-from surefoot.tasks.games.cases import SPLITS, Case, Split
+from surefoot.episodes.origins import SPLITS, Case, Split
 from surefoot.tasks.games.game import make_game
 
 _PATIENCE = 1000  # this many seeds in a row with no new layout mean that none is left

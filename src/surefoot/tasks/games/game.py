@@ -60,6 +60,8 @@ class Game(gym.Env[Observation, Any], ABC):
         count, text = len(self.moves), spaces.Text(_LONGEST_TEXT, min_length=0, charset=string.printable)
         self.action_space = self._choices = _Moves(count)
         self.observation_space = spaces.Dict(
+            task=text,
+            moves=spaces.Tuple([text] * count),
             state=text,
             descriptions=spaces.Tuple([text] * count),
             offered=spaces.MultiBinary(count),
@@ -126,6 +128,8 @@ class Game(gym.Env[Observation, Any], ABC):
             raise SurefootError(f"{self.task} offers no move, but goes on. Return False from play to end it.")
         self._choices.offered = () if ended else offered
         return {
+            "task": self.task,
+            "moves": tuple(self.moves),
             "state": f"{view.state}\nSteps left: {self.steps_left}",
             "descriptions": tuple(view.descriptions),
             "offered": np.array(offered, np.int8),

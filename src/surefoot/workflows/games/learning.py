@@ -141,7 +141,7 @@ def attach_game_model(
 def forecast(model: GameModel, episodes: Sequence[Episode]) -> Array:
     """The probability of success that the model states for each move that was played."""
     for views in {episode.case.task: episode.views for episode in episodes if episode.views}.values():
-        model.require_known(views)
+        model.settings.require_known(views)
     questions = Booleans.of(episodes)
     return questions.answer(model, questions.played)
 

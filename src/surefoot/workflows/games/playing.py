@@ -78,12 +78,12 @@ def cases(
             raise SurefootError(
                 "--count and --env-arg describe one game. Name it with --env, or use --scale."
             )
-        return as_cases(cohort(1 if scale is None else scale, seed, tasks, test_scale))
+        return cohort(1 if scale is None else scale, seed, tasks, test_scale)
     if (scale, test_scale, tasks) != (None, None, None):
         raise SurefootError(
             "--scale, --test-scale and --task are for the built-in cohort. With --env, use --count."
         )
-    return as_cases(cohort_of(env, arguments, _COUNT if count is None else count, seed))
+    return cohort_of(env, arguments, _COUNT if count is None else count, seed)
 
 
 def record_cases(
@@ -130,7 +130,7 @@ def as_cases(cases: AnyCases, splits: Sequence[str] = ()) -> tuple[Case, ...]:
     present = [split for split in SPLITS if any(case.split == split for case in cases)]
     if absent := [split for split in splits if split not in present]:
         raise SurefootError(f"No case is in the split {absent[0]!r}. Choose from {', '.join(present)}.")
-    return tuple(Case(**dict(case)) for case in cases if not splits or case.split in splits)
+    return tuple(case for case in cases if not splits or case.split in splits)
 
 
 def _batch(env_batch: int | None) -> int:
