@@ -43,4 +43,5 @@ def clustered_mean(values: Array, owners: Array) -> Interval | None:
     if len(residuals) < 2:
         return None
     error = sqrt(np.square(residuals).sum() * len(residuals) / (len(residuals) - 1)) / len(values)
-    return float(values.mean() - _Z * error), float(values.mean() + _Z * error)
+    low, high = np.clip(values.mean() + np.array([-_Z, _Z]) * error, values.min(), values.max())
+    return float(low), float(high)

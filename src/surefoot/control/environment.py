@@ -1,6 +1,7 @@
 """Any Gymnasium environment, as a batch of copies that each follow their own seed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
@@ -58,7 +59,9 @@ class Environment:
         self.deadline: int = spec.max_episode_steps
         self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
         self.vectorised = bool(spec.vector_entry_point and self.metadata.get("seed_per_copy"))
-        self._spec = spec
+        # The made spec also lists the wrappers that a factory adds, which could not be made twice.
+        self._spec = replace(gym.spec(spec.id), kwargs=spec.kwargs, max_episode_steps=self.deadline)
+        self._spec.disable_env_checker = True
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own copies, and the one made here may hold what cannot be sent."""

@@ -9,7 +9,7 @@ from surefoot.policies.proposer import Proposal, Request
 
 _CANDIDATES = 16
 _DECAY = 0.9  # of a step's say, against the step before
-_OFF_PLAN = {"rates": 0.1, "positions": 0.5}  # of a route's travel; an arm always trails its target
+_OFF_PLAN = {"rates": 0.03, "positions": 0.5}  # of a route's travel; an arm always trails its target
 
 
 class Coherent(Commit):
