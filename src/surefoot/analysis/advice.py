@@ -16,7 +16,7 @@ from surefoot.encoding.actions import Actions
 from surefoot.encoding.plant import Plant, identify
 from surefoot.episodes.model import Episodes
 
-_PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 8, 1_500, 20
+_PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 20, 3_000, 20
 _THIN = 5  # episodes
 
 
@@ -64,7 +64,11 @@ def advise_on(
     forks = Windows.where(forked(proposal, actions, probed.observations), probed)
     room, origin = estimate_room(episodes, actions) if room is None else (room, "as given")
 
-    lowers = [bounds.from_forks(forks, probed), bounds.from_pauses(proposal.chunks, actions, probed), waiting]
+    lowers = [
+        bounds.from_forks(forks, probed, actions),
+        bounds.from_pauses(proposal.chunks, actions, probed),
+        waiting,
+    ]
     if actions.plant:
         actual = _actual_plant(agent, actions.plant, rollouts or episodes)
         lowers.append(bounds.from_delay(actual))

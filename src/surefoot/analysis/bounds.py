@@ -25,7 +25,7 @@ class Bound:
     reason: str
 
 
-def from_forks(forks: Windows, episodes: Episodes) -> Bound:
+def from_forks(forks: Windows, episodes: Episodes, actions: Actions) -> Bound:
     """Commit for as long as a fork lasts, so that one draw carries the policy through it.
 
     Routes are told apart by where they lead in ROUTE_STEPS, so that many always put the policy on one.
@@ -36,7 +36,7 @@ def from_forks(forks: Windows, episodes: Episodes) -> Bound:
         )
     length = min(float(np.median(np.repeat(forks.lengths, forks.lengths))), ROUTE_STEPS)
     met = f"the agent's candidates split at {len(forks) / len(episodes):.1f} forks an episode"
-    if length <= _HARMLESS_FORK:
+    if actions.kind == "rates" and length <= _HARMLESS_FORK:  # where errors add up, every look helps
         return Bound(1, f"{met}, but for only about {length:.0f} step(s), which is too short to dither in")
     return Bound(length, f"{met}, and it takes {length:.0f} steps to get onto one route; fewer dither")
 

@@ -24,6 +24,7 @@ def fit(
     horizon: Annotated[int | None, Option(help="The steps of a chunk to play. Default: as advised.")] = None,
     chunk: Annotated[int | None, Option(help="The steps in a chunk, at least 16.")] = None,
     bandwidth: Annotated[float | None, Option(help="Kernel: its width, in the observation's units.")] = None,
+    neighbours: Annotated[int | None, Option(help="Kernel: the most frames that count.")] = None,
     plan: Annotated[
         Literal["mean", "stored", "nearest"] | None,
         Option(help="Kernel: play the route's mean plan, one of its frames', or the nearest frame's."),
@@ -45,6 +46,7 @@ def fit(
         horizon=horizon,
         chunk=chunk,
         bandwidth=bandwidth,
+        neighbours=neighbours,
         plan=plan,
         temperature=temperature,
         route_tags=route_tags,

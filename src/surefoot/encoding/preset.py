@@ -26,6 +26,7 @@ class Preset(Settings):
     fps: PositiveInt | None = None
     head: Literal["kernel", "flow"] | None = None
     horizon: PositiveInt | None = None
+    neighbours: PositiveInt | None = None  # for the kernel head
     actions: ActionKind | None = None
     features: tuple[Feature, ...] = ()  # what the flow head and the critic see
     critic_features: tuple[Feature, ...] = ()  # what the critic sees besides

@@ -1,7 +1,7 @@
 """The kernel head: draw a route among the recorded frames nearby, and play its mean plan.
 
 A frame at distance d weighs exp(−d²/2h²), and nothing beyond 3h; with none in reach, the nearest stands in.
-A bandwidth that is chosen from the data also keeps to the 64 nearest frames.
+A bandwidth that is chosen from the data keeps to the 64 nearest frames that it was judged on.
 Plans are averaged within a route and never across routes, since the mean of left and right hits the post.
 """
 
@@ -40,7 +40,7 @@ class KernelHead:
         return KernelHead(self.settings, self.encoder, self._weights | frames)
 
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal:
-        shape, settings = (len(at), request.count), self.settings
+        shape, settings, frames = (len(at), request.count), self.settings, len(self._tree.points)
         table = self._with_slips if request.corrections else self._weights["commands"]
         plans = np.empty((*shape, request.length, table.shape[1]), np.float32)
         poses, tags = np.empty((*shape, self._frames.poses.shape[1])), np.empty(shape, np.int64)
@@ -55,7 +55,7 @@ class KernelHead:
             np.full(len(at), -1) if request.routes is None else request.routes,
             uniforms,
             0.0 if settings.plan == "nearest" else REACH,
-            len(self._tree.points) if settings.bandwidth else NEIGHBOURS,
+            min(settings.neighbours or frames, frames),
             settings.temperature,
             settings.plan == "mean",
             plans,
@@ -88,6 +88,7 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
     if settings.bandwidth:
         widths = np.full(places.shape[1], settings.bandwidth)
     else:
+        settings = settings.but(neighbours=settings.neighbours or NEIGHBOURS)
         widths = choose_widths(places, destinations, episodes.owners, generator(seed, "bandwidth"))
     points = np.ascontiguousarray(places / widths, np.float32)
     if not np.isfinite(points).all():

@@ -14,6 +14,7 @@ class KernelSettings(Settings):
     head: Literal["kernel"] = "kernel"
     length: int = Field(40, ge=16, le=1000)  # steps in a chunk
     bandwidth: PositiveFloat | None = None  # in the observation's units; None chooses it and the scales
+    neighbours: PositiveInt | None = None  # the most that count; None is all in reach of a given bandwidth
     plan: Literal["mean", "stored", "nearest"] = "mean"  # of the route; of one of its frames; of the nearest
     temperature: NonNegativeFloat = 1.0  # routes are drawn by mass^(1/temperature)
     route_tags: bool = False  # take routes from the episodes' tags, instead of finding them

@@ -28,6 +28,7 @@ def fit(
     horizon: int | None = None,
     chunk: int | None = None,
     bandwidth: float | None = None,
+    neighbours: int | None = None,
     plan: Literal["mean", "stored", "nearest"] | None = None,
     temperature: float | None = None,
     route_tags: bool = False,
@@ -38,13 +39,14 @@ def fit(
     """Fit a policy to the episodes that are not labelled as failures.
 
     What is not given comes from the preset, and then from the data; the horizon is the one that `advise`
-    gives. `bandwidth`, `plan`, `temperature` and `route_tags` belong to the kernel head, and `updates` to
-    the flow head, so giving one of them also names the head.
+    gives. `updates` belongs to the flow head, and the five settings before it to the kernel head, so giving
+    one of them also names the head.
     """
     known = find_preset(preset).but(actions=actions, horizon=horizon)
     options: dict[str, dict[str, Any]] = {
         "kernel": {
             "bandwidth": bandwidth,
+            "neighbours": neighbours,
             "plan": plan,
             "temperature": temperature,
             "route_tags": route_tags or None,
@@ -63,6 +65,8 @@ def fit(
     settings = (KernelSettings if chosen == "kernel" else FlowSettings).checked(
         length=chunk, **options[chosen]
     )
+    if chosen == "kernel":
+        settings = settings.but(neighbours=neighbours or known.neighbours)
     if chunk is None and known.horizon:
         settings = settings.but(length=max(settings.length, known.horizon))
     if horizon is None and known.head not in (None, chosen):  # the preset's horizon is for the preset's head
@@ -84,7 +88,5 @@ def demonstrations(episodes: Episodes) -> Episodes:
             f"Every episode of {episodes.source} is labelled a failure, so there is nothing to imitate."
         )
     if len(kept) < len(episodes):
-        announce(
-            f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes: they are labelled failures."
-        )
+        announce(f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes, which are failures.")
     return episodes.holding(kept)
