@@ -32,7 +32,8 @@ def main(courses: int = 5000, swept: int = 1000, bandwidth: float | None = None,
             play(agent, env, executor=name) for name in ("track", "adaptive", "coherent")
         )
         low, high = difference(adaptive.succeeded, fixed.succeeded, paired=True)
-        lead = f"{100 * (adaptive.success_rate - fixed.success_rate):+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+        points = 100 * (adaptive.success_rate - fixed.success_rate)
+        lead = f"{points:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
         name = ", ".join(f"{key} {value}" for key, value in plant.items())
         others = rate(coherent), rate(play(nearest, env))
         rows.append((name, f"{rate(fixed)} at {horizon}", rate(track, 2), rate(adaptive), lead, *others))

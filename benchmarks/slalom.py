@@ -1,7 +1,7 @@
 """Recompute the slalom's tables beside the reference values.
 
-The references are from the lesson "Commit: action chunks" (jacobljh/jiahuanglin.github.io). Each of its success
-rates comes from 200 courses on one data set.
+The references are from the lesson "Commit: action chunks" (jacobljh/jiahuanglin.github.io). Each of its
+success rates comes from 200 courses on one data set.
 """
 
 from collections import defaultdict
@@ -185,13 +185,11 @@ def report(found):
     )
 
     gaps = np.abs(gaps)
-    print(f"\nThe {len(gaps)} success rates are {gaps.mean():.1f} points from the reference on average, and")
-    print(
-        f"{gaps.max():.1f} at the worst. Budgets are within {np.abs(np.divide(budgets[1:], BUDGETS[1:]) - 1).max():.1%}."
-    )
-    print(
-        f"Measured drift is within {max(abs(np.mean(found['drift', c]) / laws[c] - 1) for c in DRIFTS):.1%} of the law."
-    )
+    budget_gap = np.abs(np.divide(budgets[1:], BUDGETS[1:]) - 1).max()
+    drift_gap = max(abs(np.mean(found["drift", case]) / laws[case] - 1) for case in DRIFTS)
+    print(f"\nThe {len(gaps)} success rates are {gaps.mean():.1f} points from the reference on average,")
+    print(f"and {gaps.max():.1f} at the worst. Budgets are within {budget_gap:.1%} of the reference.")
+    print(f"Measured drift is within {drift_gap:.1%} of the law.")
 
 
 def main(data_sets: int = 8, courses: int = 1000, seed: int = 0):

@@ -75,7 +75,7 @@ def advise_on(
         most = bounds.from_drift(actions.plant, actual, probed.actions, room)
     else:
         most = bounds.from_staleness(proposal.chunks, actions, probed, room)
-    least = max(lowers, key=lambda bound: bound.steps)
+    least, *lesser = sorted(lowers, key=lambda bound: -bound.steps)
     lower, upper = round(least.steps), None if most.steps >= longest else max(floor(most.steps), 1)
     feasible = lower <= (upper or longest)
     # Each step past the lower bound only adds drift. Bounds that cross are met halfway, in ratio.
@@ -88,7 +88,7 @@ def advise_on(
         horizon=horizon,
         seconds=horizon / fps if fps else None,
         lower=lower,
-        lower_reason=least.reason,
+        lower_reason=". Also, ".join([least.reason, *(bound.reason for bound in lesser if bound.steps > 1)]),
         upper=upper,
         upper_reason=f"{most.reason}; the misses {verb} a room of {room:.3g} ({origin})",
         feasible=feasible,

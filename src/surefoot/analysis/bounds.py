@@ -50,7 +50,7 @@ def from_pauses(chunks: Array, actions: Actions, episodes: Episodes) -> Bound:
     steps = float(np.median(steps_to_leave(chunks[middles], actions, episodes.observations[middles])))
     return Bound(
         steps,
-        f"the recordings pause {len(still) / len(episodes):.1f} times an episode, and there the agent's chunks "
+        f"the recordings pause {len(still) / len(episodes):.1f} times an episode, and there its chunks "
         f"take about {steps:.0f} steps to get moving; playing fewer stalls",
     )
 
@@ -77,7 +77,7 @@ def from_drift(recorded: Plant, actual: Plant, commands: Array, room: float) -> 
     law = drift_law(recorded, actual, commands)
     late = abs(actual.delay + actual.lag - recorded.delay - recorded.lag)
     steps = law.budget(max(room - _LATE_SHARE * late * law.travel, 0))
-    plant = f"noise {law.noise:.2g} a step, gain {law.gain:.2f}, lag {actual.lag:g} and delay {actual.delay} steps"
+    plant = f"noise {law.noise:.2g} a step, gain {law.gain:.2f}, lag {actual.lag:g}, delay {actual.delay}"
     return Bound(steps, f"errors add up while a chunk is played blind ({plant})")
 
 

@@ -54,7 +54,7 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
 
 
 def plain(result: Any) -> Any:
-    """A dataclass as a dictionary, less the bulky fields that its repr leaves out; NumPy values as Python's."""
+    """A dataclass as a dictionary, less the fields that its repr leaves out; NumPy values as Python's."""
     if is_dataclass(result):
         return {field.name: getattr(result, field.name) for field in fields(result) if field.repr}
     return result.tolist()

@@ -33,7 +33,7 @@ class Encoder(Settings):
     angles: tuple[int, ...]  # the observation's wrapping angles
     features: tuple[Feature, ...]
     critic_features: tuple[Feature, ...]
-    chunk_frame: Frame | None
+    chunk_frame: Frame | None = None
 
     @classmethod
     def fit(cls, episodes: Episodes, preset: Preset) -> "Encoder":

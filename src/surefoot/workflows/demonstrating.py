@@ -116,7 +116,7 @@ def _sections(
         ),
         Section(
             "Success rates",
-            f"Each plays the same {after.episodes} courses, which nothing was trained on. Only the last has a critic.",
+            f"Each plays the same {after.episodes} unseen courses. Only the last has a critic.",
             figures.rates({name: (tally.success_rate, tally.interval) for name, tally in compared.items()}),
         ),
         Section("How it learnt", f"Each round plays new courses. {improved.verdict}", figures.rates(rounds)),

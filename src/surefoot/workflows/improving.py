@@ -111,7 +111,8 @@ def improve(
             f"improve needs 2 rounds or more, and a budget of at least {max(LEAST_BUDGET, 4 * rounds)} "
             f"episodes (got {rounds} and {budget})."
         )
-    env, history = as_environment(env), []
+    env = as_environment(env)
+    history: list[Round] = []
     for index, seeds in enumerate(np.array_split(episode_seeds(seed, "improve", budget), rounds)):
         plays, player = _next_player(given, learner, history, index == rounds - 1, training, device)
         history.append(Round.of(plays, player, collect(player, env, seeds, workers, candidates=False)))

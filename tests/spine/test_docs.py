@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import surefoot
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"), [("commands.md", "1.0 (0.96"), ("environments.md", "True None")]
+)
+def test_the_python_examples_run(page, printed, agent, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    agent.but(executor="track").save("runs/demo/improved")
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.S)[1], {})
+    assert printed in capsys.readouterr().out
+
+
+def test_every_public_name_imports():
+    assert all(getattr(surefoot, name) for name in surefoot.__all__)
