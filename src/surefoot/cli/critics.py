@@ -106,6 +106,6 @@ def scores(score: "Score") -> Table:
             "Baselines": f"{score.prior_brier:.3f} for a constant, {score.time_brier:.3f} from the time alone",
             "NLL": f"{score.nll:.3f}",
             "Calibration error": f"{score.ece:.3f}",
-            "Left out": f"{score.left_out} episodes: trained on, or unlabelled" if score.left_out else None,
+            "Left out": f"{score.left_out} seen or unlabelled" if score.left_out else None,
         }
     )
