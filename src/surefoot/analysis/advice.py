@@ -16,7 +16,7 @@ from surefoot.encoding.actions import Actions
 from surefoot.encoding.plant import Plant, identify
 from surefoot.episodes.model import Episodes
 
-_PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 8, 1_500, 20
+_PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 20, 3_000, 20
 _THIN = 5  # episodes
 
 
@@ -64,14 +64,18 @@ def advise_on(
     forks = Windows.where(forked(proposal, actions, probed.observations), probed)
     room, origin = estimate_room(episodes, actions) if room is None else (room, "as given")
 
-    lowers = [bounds.from_forks(forks, probed), bounds.from_pauses(proposal.chunks, actions, probed), waiting]
+    lowers = [
+        bounds.from_forks(forks, probed, actions),
+        bounds.from_pauses(proposal.chunks, actions, probed),
+        waiting,
+    ]
     if actions.plant:
         actual = _actual_plant(agent, actions.plant, rollouts or episodes)
         lowers.append(bounds.from_delay(actual))
         most = bounds.from_drift(actions.plant, actual, probed.actions, room)
     else:
         most = bounds.from_staleness(proposal.chunks, actions, probed, room)
-    least = max(lowers, key=lambda bound: bound.steps)
+    least, *lesser = sorted(lowers, key=lambda bound: -bound.steps)
     lower, upper = round(least.steps), None if most.steps >= longest else max(floor(most.steps), 1)
     feasible = lower <= (upper or longest)
     # Each step past the lower bound only adds drift. Bounds that cross are met halfway, in ratio.
@@ -84,7 +88,7 @@ def advise_on(
         horizon=horizon,
         seconds=horizon / fps if fps else None,
         lower=lower,
-        lower_reason=least.reason,
+        lower_reason=". Also, ".join([least.reason, *(bound.reason for bound in lesser if bound.steps > 1)]),
         upper=upper,
         upper_reason=f"{most.reason}; the misses {verb} a room of {room:.3g} ({origin})",
         feasible=feasible,

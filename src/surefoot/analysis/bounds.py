@@ -25,7 +25,7 @@ class Bound:
     reason: str
 
 
-def from_forks(forks: Windows, episodes: Episodes) -> Bound:
+def from_forks(forks: Windows, episodes: Episodes, actions: Actions) -> Bound:
     """Commit for as long as a fork lasts, so that one draw carries the policy through it.
 
     Routes are told apart by where they lead in ROUTE_STEPS, so that many always put the policy on one.
@@ -36,7 +36,7 @@ def from_forks(forks: Windows, episodes: Episodes) -> Bound:
         )
     length = min(float(np.median(np.repeat(forks.lengths, forks.lengths))), ROUTE_STEPS)
     met = f"the agent's candidates split at {len(forks) / len(episodes):.1f} forks an episode"
-    if length <= _HARMLESS_FORK:
+    if actions.kind == "rates" and length <= _HARMLESS_FORK:  # where errors add up, every look helps
         return Bound(1, f"{met}, but for only about {length:.0f} step(s), which is too short to dither in")
     return Bound(length, f"{met}, and it takes {length:.0f} steps to get onto one route; fewer dither")
 
@@ -50,7 +50,7 @@ def from_pauses(chunks: Array, actions: Actions, episodes: Episodes) -> Bound:
     steps = float(np.median(steps_to_leave(chunks[middles], actions, episodes.observations[middles])))
     return Bound(
         steps,
-        f"the recordings pause {len(still) / len(episodes):.1f} times an episode, and there the agent's chunks "
+        f"the recordings pause {len(still) / len(episodes):.1f} times an episode, and there its chunks "
         f"take about {steps:.0f} steps to get moving; playing fewer stalls",
     )
 
@@ -77,7 +77,7 @@ def from_drift(recorded: Plant, actual: Plant, commands: Array, room: float) -> 
     law = drift_law(recorded, actual, commands)
     late = abs(actual.delay + actual.lag - recorded.delay - recorded.lag)
     steps = law.budget(max(room - _LATE_SHARE * late * law.travel, 0))
-    plant = f"noise {law.noise:.2g} a step, gain {law.gain:.2f}, lag {actual.lag:g} and delay {actual.delay} steps"
+    plant = f"noise {law.noise:.2g} a step, gain {law.gain:.2f}, lag {actual.lag:g}, delay {actual.delay}"
     return Bound(steps, f"errors add up while a chunk is played blind ({plant})")
 
 

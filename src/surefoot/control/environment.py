@@ -67,9 +67,10 @@ class Environment:
         self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
         self.vectorised = bool(spec.vector_entry_point and self.metadata.get("seed_per_copy"))
         self.batch = _VECTOR_BATCH if self.vectorised else _BATCH
-        # The entry point adds its own wrappers again, and Gymnasium cannot match two that hold a lambda.
-        self._spec = replace(spec, additional_wrappers=gym.spec(spec.id).additional_wrappers)
         self._origin = _origin(id, self.arguments)
+        # The made spec also lists the wrappers that a factory adds, which could not be made twice.
+        self._spec = replace(gym.spec(spec.id), kwargs=spec.kwargs, max_episode_steps=self.deadline)
+        self._spec.disable_env_checker = True
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own copies, and the one made here may hold what cannot be sent."""
