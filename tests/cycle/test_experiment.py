@@ -64,6 +64,7 @@ def test_the_summary_pairs_each_arm_with_the_control_of_its_seed(summary, out):
     )
     leads = [success(out / f"td-{seed}") - success(out / f"mc-{seed}") for seed in (17, 29)]
     assert summary.primary.against_control.by_seed == pytest.approx(leads)
+    assert any(leads)
     assert "too few" in summary.verdict
     assert {(row.by, row.group) for row in summary.play} >= {
         ("game", "maze"),

@@ -37,6 +37,12 @@ def few(played, taught):
     return surefoot.questions(played.holding(played.items[::4]), retain=taught.holding(taught.items[::4]))
 
 
+@pytest.fixture(scope="module")
+def train_only(few):
+    """With no development split, the last step is kept."""
+    return few.played.holding(few.outcome_episodes("train"))
+
+
 @pytest.mark.parametrize(
     ("backbone", "loss"),
     [("compact", "brier"), ("compact", "ce"), ("compact", "paired_brier_pg"), ("small", "paired_brier_pg")],
@@ -130,9 +136,11 @@ def test_each_target_comes_from_the_copy_in_force(few, monkeypatch):
     assert gaps == pytest.approx([0] * 7, abs=1e-6)
 
 
-def test_one_seed_gives_every_condition_the_same_batches(few, policy):
+def test_one_seed_gives_every_condition_the_same_batches(train_only, policy):
     def trained(**flags):
-        return surefoot.train_game_model(few, init_checkpoint=policy, steps=4, device="cpu", **flags).model
+        return surefoot.train_game_model(
+            train_only, init_checkpoint=policy, steps=4, device="cpu", **flags
+        ).model
 
     mc, again, other = (trained(td_weight=0, seed=seed) for seed in (17, 17, 29))
     td = trained(td_weight=1, loss="paired_brier_pg", target_update_every=3, seed=17)
@@ -152,10 +160,9 @@ def test_the_kept_checkpoint_has_the_least_development_loss(few):
     assert cross_entropy(trained.critic, fitting._material("dev")) == pytest.approx(min(losses.values()))
 
 
-def test_the_backbone_and_the_head_have_rates_of_their_own(played, policy):
-    train = played.holding(e for e in played if e.case.split == "train")  # with no dev, the last step is kept
+def test_the_backbone_and_the_head_have_rates_of_their_own(train_only, policy):
     flags = {"steps": 1, "backbone_lr": 1e-5, "head_lr": 1e-2, "weight_decay": 0, "device": "cpu"}
-    after = surefoot.train_game_model(train, init_checkpoint=policy, **flags).model.reader.weights()
+    after = surefoot.train_game_model(train_only, init_checkpoint=policy, **flags).model.reader.weights()
     before = surefoot.load_game_model(policy).reader.weights()
     moved = {name: np.abs(after[name] - before[name]).max() for name in after}
     assert moved["scalar.weight"] == pytest.approx(1e-2, rel=0.05)

@@ -35,8 +35,12 @@ TdWeight = Annotated[float | None, Option(help="0 is Monte Carlo, and 1 pure TD.
 EnvArgs = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Passed to it. Repeat.")]
 
 
-def for_games(help: str, *names: str) -> Any:
-    return Option(*names, help=help, rich_help_panel="Games")
+def for_games(help: str) -> Any:
+    return Option(help=help, rich_help_panel="Games")
+
+
+def _for_text(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Games, with a text backbone")
 
 
 Cases = Annotated[Path | None, for_games("A file of cases to play, in place of --env.")]
@@ -95,11 +99,11 @@ def _game_training(
     head_lr: Annotated[float | None, for_games("The head's peak rate.")] = None,
     microbatch_questions: Annotated[int | None, for_games("Questions in one forward pass.")] = None,
     max_microbatch_tokens: Annotated[int | None, for_games("Tokens in one forward pass.")] = None,
-    max_length: Annotated[int | None, for_games("Tokens in one path. A longer one is an error.")] = None,
-    precision: Annotated[
-        Literal["fp32", "bf16"] | None, for_games("Of a text backbone's arithmetic.")
+    max_length: Annotated[int | None, _for_text("Tokens in one path.")] = None,
+    precision: Annotated[Literal["fp32", "bf16"] | None, _for_text("Of its arithmetic.")] = None,
+    gradient_checkpointing: Annotated[
+        bool | None, _for_text("Saves memory.", "--gradient-checkpointing/--no-checkpointing")
     ] = None,
-    gradient_checkpointing: Annotated[bool | None, for_games("Trade time for memory.")] = None,
 ) -> dict[str, Any]:
     return dict(locals())
 
