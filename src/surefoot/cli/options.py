@@ -100,7 +100,7 @@ def _game_training(
     microbatch_questions: Annotated[int | None, for_games("Questions in one forward pass.")] = None,
     max_microbatch_tokens: Annotated[int | None, for_games("Tokens in one forward pass.")] = None,
     max_length: Annotated[int | None, _for_text("Tokens in one path.")] = None,
-    precision: Annotated[Literal["fp32", "bf16"] | None, _for_text("Of its arithmetic.")] = None,
+    precision: Annotated[Literal["fp32", "bf16"] | None, for_games("Of a text backbone.")] = None,
     gradient_checkpointing: Annotated[
         bool | None, _for_text("Saves memory.", "--gradient-checkpointing/--no-checkpointing")
     ] = None,
