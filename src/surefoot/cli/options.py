@@ -102,7 +102,7 @@ def _game_training(
     max_length: Annotated[int | None, _for_text("Tokens in one path.")] = None,
     precision: Annotated[Literal["fp32", "bf16"] | None, for_games("Of a text backbone.")] = None,
     gradient_checkpointing: Annotated[
-        bool | None, _for_text("Saves memory.", "--gradient-checkpointing/--no-checkpointing")
+        bool | None, _for_text("Saves memory.", "--gradient-checkpointing/--no-gc")
     ] = None,
 ) -> dict[str, Any]:
     return dict(locals())
