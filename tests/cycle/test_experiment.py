@@ -66,6 +66,8 @@ def test_the_summary_pairs_each_arm_with_the_control_of_its_seed(summary, out):
     assert summary.primary.against_control.by_seed == pytest.approx(leads)
     assert any(leads)
     assert "too few" in summary.verdict
+    unmoved = [cost for cost in summary.costs if "-" in cost.step and cost.selected_step == 0]
+    assert (f"{len(unmoved)} of the 4 arms kept update 0" in summary.verdict) == bool(unmoved)
     assert {(row.by, row.group) for row in summary.play} >= {
         ("game", "maze"),
         ("scenario", "snake8"),

@@ -1,6 +1,6 @@
 """What an experiment found: each condition against the control, paired by seed and by case."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,7 +101,7 @@ def summarize(folder: Location, baselines: Mapping[str, AnyData] | None = None) 
         missing=missing,
         seeds=seeds,
         control=control,
-        verdict=_verdict(primary, control, missing),
+        verdict=_verdict(primary, control, missing) + _unmoved(models, declared.arm_names),
         primary=primary,
         play=play,
         forecasts=tuple(_forecast_rows(steps, arms, control, models[arms[control][0]])) if arms else (),
@@ -195,6 +195,14 @@ def _cost(receipt: Receipt, model: ModelSettings | None) -> Cost:
         target_inferences=model.target_inferences if model else 0,
         td_residual=receipt.td_residual,
         seconds=receipt.seconds,
+    )
+
+
+def _unmoved(models: Mapping[str, ModelSettings], arms: Collection[str]) -> str:
+    """A warning of the arms that no update improved, since they differ from each other in nothing."""
+    count = sum(models[name].selected_step == 0 for name in arms if name in models)
+    return (
+        f" {count} of the {len(arms)} arms kept update 0, and so play as their start does." if count else ""
     )
 
 
