@@ -9,6 +9,8 @@ from surefoot.policies.proposer import Proposal, Request
 
 _CANDIDATES = 16
 _DECAY = 0.9  # of a step's say, against the step before
+_SAME_ROUTE = 0.25  # in mismatch: about a route radius
+_LEAST_SHARE = 0.25  # of the candidates, for a route to be worth keeping to
 _OFF_PLAN = {"rates": 0.03, "positions": 0.5}  # of a route's travel; an arm always trails its target
 
 
@@ -53,6 +55,11 @@ class Adaptive(Coherent):
         misses = self.actions.observed_part(step_of(self._travel, self.ages - 1) - travelled)
         left = np.linalg.norm(misses * self.actions.route_units, axis=1) > _OFF_PLAN[self.actions.kind]
         return np.asarray(super().due(observations) | left)
+
+    def mismatch(self, rows: Array, chunks: Array) -> Array:
+        """Only whether each leaves the route: within it, the one that corrects least has no merit."""
+        gaps = super().mismatch(rows, chunks)
+        return np.asarray(gaps > np.quantile(gaps, _LEAST_SHARE, axis=1, keepdims=True) + _SAME_ROUTE, float)
 
     def start(self, rows: Array, observations: Array, proposal: Proposal, played: Array) -> None:
         super().start(rows, observations, proposal, played)
