@@ -9,7 +9,7 @@ and `views` holds all that the player saw.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -19,6 +19,7 @@ from pydantic import FiniteFloat, PositiveFloat
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
+from surefoot.episodes.cameras import Camera
 from surefoot.episodes.origins import Case, Origin
 from surefoot.episodes.views import Views
 
@@ -101,6 +102,7 @@ class Schema(Settings):
     action_names: tuple[str, ...]
     fps: PositiveFloat | None = None
     action_limits: tuple[tuple[FiniteFloat, FiniteFloat], ...] | None = None  # the action space, if known
+    cameras: tuple[Camera, ...] = ()
 
     @property
     def observation_dim(self) -> int:
@@ -131,6 +133,9 @@ class Episodes:
     source: str = "the episodes"  # names them in messages
     format: str = "memory"
     notes: tuple[str, ...] = ()  # how a reader understood the source
+    # From an episode's name to its frames as the source has them, feature by feature, images included.
+    originals: Callable[[str], Iterator[Mapping[str, Array]]] | None = None
+    unseen_cameras: tuple[str, ...] = ()  # those of the source that are not in the observation
 
     def __post_init__(self) -> None:
         if not self.items:

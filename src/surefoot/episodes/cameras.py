@@ -1,0 +1,17 @@
+"""Cameras, as a schema knows them. Their embeddings are the last columns of an observation, in order."""
+
+from pydantic import PositiveInt
+
+from surefoot.base.types import Settings
+
+DEFAULT_ENCODER = "facebook/dinov2-small"
+
+
+class Camera(Settings):
+    name: str  # the feature, as the recording calls it
+    encoder: str = DEFAULT_ENCODER  # a frozen vision model: a Hugging Face id, or a folder
+    size: PositiveInt  # of an embedding
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(f"{self.name}[{i}]" for i in range(self.size))
