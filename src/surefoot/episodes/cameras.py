@@ -11,6 +11,8 @@ class Camera(Settings):
     name: str  # the feature, as the recording calls it
     encoder: str = DEFAULT_ENCODER  # a frozen vision model: a Hugging Face id, or a folder
     size: PositiveInt  # of an embedding
+    pixels: PositiveInt = 112  # a frame is resized to a square of this side
+    grid: PositiveInt = 4  # an embedding describes grid x grid regions of the frame, row by row
 
     @property
     def columns(self) -> tuple[str, ...]:

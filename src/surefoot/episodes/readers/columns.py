@@ -20,6 +20,10 @@ class Columns(Settings):
     timestamp: str | None = None
     success: str | None = None
     fps: PositiveFloat | None = None  # replaces the recording's own rate
+    outcomes: Path | None = None  # a side file of episode, outcome
+    cameras: tuple[str, ...] | None = None  # names or patterns, `all`, or `none`
+    encoder: str | None = None  # of the cameras: a Hugging Face id, or a folder
+    device: str = "auto"  # where the encoder runs
 
     def refuse(self, source: Path, reason: str, *roles: str) -> None:
         """Stop at a flag that means nothing for this source, which would otherwise be ignored."""
