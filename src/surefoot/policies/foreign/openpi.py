@@ -72,7 +72,7 @@ class OpenpiPolicy:
         try:
             chunk = np.array(actions, np.float32)
         except (TypeError, ValueError):
-            chunk = np.empty(0)
+            chunk = np.empty(0, np.float32)
         if chunk.ndim != 2 or not chunk.size:
             got = f"the keys {list(reply)!r:.200}" if actions is None else f"the shape {chunk.shape}"
             raise SurefootError(

@@ -1,0 +1,51 @@
+"""Reading a request: where its observation is, and what else the client chose to say."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic import Field
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Settings
+from surefoot.control.agent import Agent
+from surefoot.control.observations import flatten
+
+OBSERVATION_KEYS = ("observation", "obs", "state", "observation/state", "observation.state")
+OPTIONAL_KEYS = ("reset", "seed", "step", "previous")
+
+
+class Hints(Settings):
+    reset: bool | None = None  # whether this is an episode's first request
+    seed: int | None = Field(None, ge=0, lt=2**63)  # the episode's, as `Agent.reset` takes it
+    step: int | None = Field(None, ge=0, lt=2**31)  # how many commands the episode has played
+
+    @classmethod
+    def of(cls, request: Mapping[Any, Any]) -> "Hints":
+        return cls.checked(**{name: request.get(name) for name in cls.model_fields})
+
+
+def observation_in(request: Mapping[Any, Any], agent: Agent) -> Any:
+    """The value under a usual key, or else the request itself as the environment's dictionary."""
+    entries = {key: value for key, value in request.items() if key not in (*OPTIONAL_KEYS, "prompt")}
+    readings = [entries[key] for key in OBSERVATION_KEYS if key in entries]
+    if agent.foreign or agent.layout.cameras:  # it may read any part, so only a lone key is opened
+        readings = readings if len(entries) == 1 else []
+    names = agent.layout.number_names
+    for reading in [*readings, entries] if entries else []:
+        with suppress(SurefootError, RecursionError):
+            if len(flatten(reading, names)) == len(names) or not agent.layout.observation_names:
+                return reading
+    wanted = f"{len(names)} numbers ({', '.join(names):.200})" if names else "an observation"
+    got = ", ".join(f"{key!r:.40}{_size(value)}" for key, value in list(entries.items())[:10])
+    raise SurefootError(
+        f"This agent needs {wanted}: one array under any of the keys {', '.join(OBSERVATION_KEYS)}, "
+        f"or the environment's own dictionary. The request has {got or 'no such key'}."
+    )
+
+
+def _size(value: Any) -> str:
+    try:
+        return f" with {len(flatten(value))} numbers"
+    except (SurefootError, RecursionError):
+        return " with something other than numbers"
