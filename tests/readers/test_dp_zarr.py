@@ -57,7 +57,7 @@ def test_flags(tmp_path):
         ({"ends": (3, 3, 5)}, "that rise"),
         ({"ends": (3, 6)}, "counts 6 frames"),
         ({"state": np.where(STATE == 8, np.nan, STATE)}, r"episode 1, frame 0: state\[1\] is nan"),
-        ({"state": np.ones((5, 4, 4, 3))}, "holds images"),
+        ({"state": np.ones((5, 16, 16, 3))}, "holds images"),
     ],
 )
 def test_bad_buffers_name_the_cause(tmp_path, options, message):

@@ -134,10 +134,10 @@ def test_notes(tmp_path):
     columns = {"action": [*STATE[1:], [0, 0]], "wrist": [{"bytes": b"png"}] * 7, "effort": [1] * 7}
     features = {"top": {"dtype": "video"}, "wrist": {"dtype": "image"}}
     root = dataset(tmp_path, "v3.0", columns, (3,), features=features, total_frames=99, fps=30)
-    episodes = read(root)
+    episodes = read(root, Columns(cameras=("none",)))
     assert len(episodes) == 1
     for note in (
-        "Cameras left out: top, wrist.",
+        "Cameras left out: wrist, top.",
         "Left out: effort.",
         "claims 99 frames, but 3",
         "does not list them: 1.",

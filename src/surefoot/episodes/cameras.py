@@ -12,7 +12,9 @@ class Camera(Settings):
     encoder: str = DEFAULT_ENCODER  # a frozen vision model: a Hugging Face id, or a folder
     size: PositiveInt  # of an embedding
     pixels: PositiveInt = 112  # a frame is resized to a square of this side
-    grid: PositiveInt = 4  # an embedding describes grid x grid regions of the frame, row by row
+    layers: PositiveInt = 6  # of a transformer: the later ones cost time, and place things no better
+    grid: PositiveInt = 4  # an embedding tells grid x grid regions of the frame apart
+    checksum: str | None = None  # of the encoder's files
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -1,14 +1,18 @@
 """Which columns of a recording hold what, and the names of their dimensions."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import groupby
 from pathlib import Path
 
 from pydantic import PositiveFloat
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
+
+_LAST_NUMBER = re.compile(r"\d{1,30}(?=\D*$)")
 
 
 class Columns(Settings):
@@ -31,11 +35,18 @@ class Columns(Settings):
             if getattr(self, role):
                 raise SurefootError(f"--{role}-column does not apply to {source}: {reason}. Leave it out.")
 
-    def several(self, role: str, present: Collection[str], default: Sequence[str], source: Path) -> list[str]:
+    def several(
+        self,
+        role: str,
+        present: Collection[str],
+        default: Sequence[str],
+        source: Path,
+        optional: bool = False,
+    ) -> list[str]:
         """The observation's or the action's columns: those asked for, or else the defaults present."""
         chosen = [name for asked in getattr(self, role) or () for name in _find(role, asked, present, source)]
         chosen = chosen or [name for name in default if name in present]
-        if not chosen:
+        if not chosen and not optional:
             raise no_column(role, present, source)
         return list(dict.fromkeys(chosen))
 
@@ -85,6 +96,14 @@ def matching(asked: str, present: Collection[str]) -> list[str]:
         or [name for name in present if name.lower() == asked.lower()]
         or [name for name in present if fnmatchcase(name.lower(), asked.lower().replace("[", "[[]"))]
     )
+
+
+def by_number(names: Iterable[str]) -> list[str]:
+    """Names in their given order, except that neighbours which differ only in a last number follow it."""
+    ordered = []
+    for _, run in groupby(names, key=lambda name: _LAST_NUMBER.sub("#", name.lower())):
+        ordered += sorted(run, key=lambda name: [int(digits) for digits in _LAST_NUMBER.findall(name)])
+    return ordered
 
 
 def no_column(role: str, present: Collection[str], source: Path) -> SurefootError:

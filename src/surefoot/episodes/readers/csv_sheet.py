@@ -1,6 +1,7 @@
 """A delimited text file as named columns of text, wherever its header is and whatever separates its cells."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -37,6 +38,17 @@ class Sheet:
         value = self.text(name)[int(row)].as_py()
         shown = f"{value!r:.40}" if value else "empty"
         return SurefootError(f"{self.file}, line {self.lines[row]}: {name} is {shown}. {fix}")
+
+    def translate(self, name: str, meaning: Callable[[str], object], fix: str) -> Array:
+        """A column's meanings, worked out once for each distinct text."""
+        encoded = self.text(name).dictionary_encode()
+        codes, meanings = encoded.indices.to_numpy(), []
+        for code, text in enumerate(encoded.dictionary.to_pylist()):
+            try:
+                meanings.append(meaning(text))
+            except (KeyError, ValueError):
+                raise self.fault(name, int(np.argmax(codes == code)), fix) from None
+        return np.asarray(np.array(meanings)[codes])
 
     def holds_numbers(self, name: str) -> bool:
         return bool(_matches(self.text(name), _NUMBER).any())
@@ -91,8 +103,13 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
     except csv.Error as error:
         raise SurefootError(f"{file} is not a table ({error}). Look for a stray quote.") from error
     if not lines:
-        raise SurefootError(f"{file} has no rows below its header. A log needs a row for each step.")
+        raise SurefootError(f"{file} has no rows below its header. Add them, or give another file.")
     return Sheet(file, delimiter, header, pa.chunked_array(chunks), np.array(lines))
+
+
+def whole(text: str) -> str:
+    """Spreadsheets and data frames write 3 as 3.0."""
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", text)
 
 
 def _find_header(
@@ -106,7 +123,7 @@ def _find_header(
         if (names := _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])))
     ]
     if not readings:
-        raise SurefootError(f"{file} is empty. A log needs a header, and a row for each step.")
+        raise SurefootError(f"{file} is empty. It needs a header, and rows below it.")
     return max(readings, key=lambda r: (recognised(r[2]), sum(name[:1].isalpha() for name in r[2])))
 
 

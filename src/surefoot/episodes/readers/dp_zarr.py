@@ -1,19 +1,21 @@
 """Diffusion Policy's replay buffer: `data/<key>` arrays and `meta/episode_ends`, in a folder or a zip."""
 
 import json
-import math
 import zipfile
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Array
-from surefoot.episodes.model import Episodes
-from surefoot.episodes.readers.columns import Choice, Columns, dimension_names
+from surefoot.episodes.readers.columns import Columns, matching
 from surefoot.episodes.readers.damage import decoding
-from surefoot.episodes.readers.rows import Rows
+from surefoot.episodes.readers.recording import Recording
+from surefoot.episodes.readers.tracks import Archive, Track, gather
 
 _ENDS = "meta/episode_ends"
 _ARRAY_FILES = (".zarray", "zarr.json")  # in zarr's formats 2 and 3
@@ -25,51 +27,37 @@ def is_zarr(path: Path) -> bool:
     return any((path / name).exists() for name in (".zgroup", "zarr.json", _ENDS))
 
 
-def read_zarr(path: Path, columns: Columns) -> Episodes:
+def read_zarr(path: Path, columns: Columns) -> Recording:
     columns.refuse(path, f"{_ENDS} divides its episodes", "episode")
-    with ExitStack() as stack:
-        buffer = _Buffer(path, stack)
-        lengths = buffer.lengths()
-        observation = columns.several("observation", buffer.keys, ["state"], path)
-        action = columns.several("action", buffer.keys, ["action"], path)
-        timestamp = columns.one("timestamp", buffer.keys, "timestamp", path)
-        success = columns.one("success", buffer.keys, "success", path)
-        frames = int(lengths.sum())
-        values = {key: buffer.column(key, frames) for key in (*observation, *action)}
-        times = buffer.label(timestamp, frames, "timestamp")
-        flags = buffer.label(success, frames, "success")
-    rows = Rows(
-        source=path,
-        names=[str(i) for i in range(len(lengths))],
-        owners=np.repeat(np.arange(len(lengths)), lengths),
-        observations=np.hstack([values[key] for key in observation]),
-        actions=np.hstack([values[key] for key in action]),
-        observation_names=dimension_names({key: values[key] for key in observation}),
-        action_names=dimension_names({key: values[key] for key in action}),
-        times=times,
-        frames=np.arange(frames),
+    buffer = _Buffer(path)
+    spans = {str(i): range(*span) for i, span in enumerate(pairwise([0, *buffer.ends().tolist()]))}
+    frames = spans[str(len(spans) - 1)].stop
+    arrays = {key: _Array(buffer, f"data/{key}", frames) for key in buffer.keys}
+    for pattern in (*(columns.observation or ["state"]), *(columns.action or ["action"])):
+        for key in matching(pattern, arrays):
+            arrays[key].dense = True
+    kinds = {key: Track(array, range(frames)).kind for key, array in arrays.items()}
+    visit = partial(_visit, arrays, spans)
+    archive = Archive(
+        "Diffusion Policy zarr", path, list(spans), kinds, visit, ["state"], ["action"], scene="state"
     )
-    outcomes, verdict = rows.flagged_outcomes(success, flags)
-    notes = [*Choice(observation, action, timestamp=timestamp, success=success).notes(buffer.keys), verdict]
-    return rows.episodes("Diffusion Policy zarr", outcomes, columns.fps, notes)
+    return gather(archive, columns)
 
 
 class _Buffer:
-    """An open replay buffer. Arrays are opened one by one, so an unused one needs no codec."""
+    """A replay buffer's store. Its files close themselves when it is dropped."""
 
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        self.zarr, self.path = import_extra("zarr", "zarr"), path
+    def __init__(self, path: Path) -> None:
+        zarr, self.path = import_extra("zarr", "zarr"), path
         self.top: Path | zipfile.Path = path
         with decoding(path):
             if path.is_dir():
-                self.store = self.zarr.storage.LocalStore(path, read_only=True)
+                self.store = zarr.storage.LocalStore(path, read_only=True)
                 found = (file for name in _ARRAY_FILES for file in path.glob(f"*/*/{name}"))
                 files = [PurePosixPath(file.relative_to(path).as_posix()) for file in found]
             else:
-                archive = stack.enter_context(zipfile.ZipFile(path))
-                # Closes itself when dropped. Its close() fails if nothing was read first.
-                self.store = self.zarr.storage.ZipStore(path, mode="r")
-                self.top = zipfile.Path(archive)
+                archive = zipfile.ZipFile(path)
+                self.store, self.top = zarr.storage.ZipStore(path, mode="r"), zipfile.Path(archive)
                 files = [PurePosixPath(name) for name in archive.namelist()]
         arrays = {file.parent for file in files if file.name in _ARRAY_FILES}
         roots = [array.parent.parent for array in arrays if array.match(_ENDS)]  # a zip may hold the folder
@@ -81,8 +69,8 @@ class _Buffer:
         self.root = roots[0]
         self.keys = sorted(array.name for array in arrays if array.parent == self.root / "data")
 
-    def lengths(self) -> Array:
-        ends = self._load(_ENDS)
+    def ends(self) -> Array:
+        ends = _Array(self, _ENDS, None)[:]
         if not ends.size:
             raise SurefootError(f"{self.path} holds no episodes.")
         if (
@@ -93,49 +81,62 @@ class _Buffer:
             raise SurefootError(
                 f"{self.path}: {_ENDS} must be positive whole numbers that rise. Restore it from a copy."
             )
-        return np.diff(ends.astype(np.int64), prepend=0)
+        return ends
 
-    def column(self, key: str, frames: int, sparse: bool = False) -> Array:
-        """(frames, width) numbers."""
-        values = self._load(f"data/{key}", sparse)
-        if values.shape[:1] != (frames,):
+
+class _Array:
+    """Described by its header, and opened only when sliced: an unused one needs no codec."""
+
+    def __init__(self, buffer: _Buffer, name: str, frames: int | None) -> None:
+        self._store, self._frames, self._where = buffer.store, frames, buffer.path / name
+        self._inside = (buffer.root / name).as_posix()
+        self._folder = buffer.top / self._inside
+        with decoding(self._where):
+            headers = [
+                json.loads(f.read_bytes()) for name in _ARRAY_FILES if (f := self._folder / name).exists()
+            ]
+            self.shape = tuple(headers[0]["shape"])
+        codecs = [header.get(key) for header in headers for key in ("filters", "compressor", "codecs")]
+        self.dense = frames is None or len(self.shape) > 3  # flags and the like may omit chunks of zeros
+        self._pickled = "pickle" in str(codecs).lower()
+        try:
+            self.dtype = np.dtype(headers[0].get("dtype") or headers[0]["data_type"])
+        except (KeyError, TypeError, ValueError):  # text, in zarr's own spelling
+            self.dtype = np.dtype(object)
+        if self._pickled:
+            self.dtype = np.dtype(float)  # so that choosing it leads to the refusal below
+
+    def __getitem__(self, rows: slice) -> Array:
+        with decoding(self._where):
+            return np.asarray(self._opened[rows])
+
+    @cached_property
+    def _opened(self) -> Any:
+        """Vectors are read whole, since episodes share chunks. Images stay on disk."""
+        if self._pickled:
+            raise SurefootError(f"{self._where} is a pickle, which could run code. Save it as plain numbers.")
+        if self._frames is not None and self.shape[:1] != (self._frames,):
             raise SurefootError(
-                f"{self.path}: data/{key} has shape {values.shape}, but {_ENDS} counts {frames} frames. "
+                f"{self._where} has shape {self.shape}, but {_ENDS} counts {self._frames} frames. "
                 "Restore it from a copy."
             )
-        return values.reshape(frames, math.prod(values.shape[1:]))
+        array = import_extra("zarr", "zarr").open_array(self._store, path=self._inside, mode="r")
+        if self.dense:
+            self._require_chunks(array)
+        return array if Track(self, range(0)).kind in ("camera", "bulk") else array[...]
 
-    def label(self, key: str | None, frames: int, role: str) -> Array | None:
-        """(frames,) numbers, if there is such a column."""
-        if key is None:
-            return None
-        values = self.column(key, frames, sparse=True)
-        if values.shape[1] != 1:
-            raise SurefootError(
-                f"{self.path}: data/{key} is not one number a step. Name another with --{role}-column."
-            )
-        return values[:, 0].astype(np.float64)
-
-    def _load(self, name: str, sparse: bool = False) -> Array:
-        """A whole array. Zarr reads a lost chunk as its fill value, so only a `sparse` one may lack any."""
-        where, inside = self.path / name, (self.root / name).as_posix()
-        folder = self.top / inside
-        with decoding(where):
-            headers = [json.loads((folder / f).read_bytes()) for f in _ARRAY_FILES if (folder / f).exists()]
-            codecs = [header.get(key) for header in headers for key in ("filters", "compressor", "codecs")]
-            if "pickle" in str(codecs).lower():
-                raise SurefootError(f"{where} is a pickle, which could run code. Save it as plain numbers.")
-            array = self.zarr.open_array(self.store, path=inside, mode="r")
-            if array.dtype.kind not in "biuf" or array.ndim > 3:
+    def _require_chunks(self, array: Any) -> None:
+        """Zarr reads a lost chunk as its fill value."""
+        grid = np.ceil(np.divide(array.shape, array.shards or array.chunks)).astype(int)
+        for key in map(array.metadata.encode_chunk_key, np.ndindex(*grid)):
+            if not (self._folder / key).exists():
                 raise SurefootError(
-                    f"{where} holds images or text, not a vector a step. "
-                    "Name other columns with --observation-column or --action-column."
-                )
-            grid = np.ceil(np.divide(array.shape, array.shards or array.chunks)).astype(int)
-            chunks = map(array.metadata.encode_chunk_key, np.ndindex(*grid))
-            if not sparse and (lost := next((key for key in chunks if not (folder / key).exists()), None)):
-                raise SurefootError(
-                    f"{where} lacks its chunk {lost}. Restore it from a copy or, if those rows really "
+                    f"{self._where} lacks its chunk {key}. Restore it from a copy or, if those rows really "
                     f"are all {array.fill_value}, save it with write_empty_chunks."
                 )
-            return np.asarray(array[...])
+
+
+def _visit(
+    arrays: Mapping[str, _Array], spans: Mapping[str, range], names: Sequence[str], keys: Collection[str]
+) -> Iterator[dict[str, Track]]:
+    return ({key: Track(arrays[key], spans[name]) for key in keys} for name in names)

@@ -13,16 +13,23 @@ from surefoot.base.types import Settings
 from surefoot.episodes.readers.damage import decoding
 
 INFO = "meta/info.json"
-_FIELD = re.compile(r"\{(episode_chunk|episode_index|chunk_index|file_index)(?::(\d{0,2}d))?\}")
+_FIELD = re.compile(r"\{(video_key|episode_chunk|episode_index|chunk_index|file_index)(?::(\d{0,2}d))?\}")
 
 
 class Feature(Settings, extra="ignore"):
     dtype: str = ""
     names: Any = None
+    info: dict[str, Any] | None = None
+    video_info: dict[str, Any] | None = None  # its older name
 
     @property
     def is_camera(self) -> bool:
         return self.dtype in ("image", "video")
+
+    @property
+    def is_depth(self) -> bool:
+        stated = (self.video_info or {}) | (self.info or {})
+        return bool(stated.get("is_depth_map") or stated.get("video.is_depth_map"))
 
     @property
     def labels(self) -> list[str]:
@@ -37,11 +44,13 @@ class Entry(Settings, extra="ignore"):
     length: int
     chunk_index: int | None = Field(None, alias="data/chunk_index")
     file_index: int | None = Field(None, alias="data/file_index")
+    videos: dict[str, float | None] = Field(default_factory=dict)  # such as top/from_timestamp
 
 
 class Info(Settings, extra="ignore"):
     codebase_version: str
     data_path: str | None = None
+    video_path: str | None = None
     features: dict[str, Feature] = Field(default_factory=dict)
     fps: PositiveFloat | None = None
     chunks_size: PositiveInt = 1000
@@ -58,12 +67,9 @@ def read_info(root: Path) -> Info:
             f"{root} is LeRobot {info.codebase_version}, stored as {info.storage_format or 'parquet'}. "
             "Surefoot reads v2.0, v2.1 and v3.0 in parquet: convert it with LeRobot's scripts."
         )
-    template = PureWindowsPath(_FIELD.sub("0", info.data_path or ""))  # knows both kinds of separator
-    if template.anchor or ".." in template.parts or not template.parts or set("{}*?[") & set(str(template)):
-        raise SurefootError(
-            f"{root / INFO}: data_path is {info.data_path!r:.100}. It must be a path inside the dataset's "
-            "folder, whose only fields are LeRobot's chunk, file and episode numbers."
-        )
+    _check_template(root, "data_path", info.data_path)
+    if info.video_path:
+        _check_template(root, "video_path", info.video_path)
     return info
 
 
@@ -72,8 +78,11 @@ def read_entries(root: Path) -> list[Entry]:
     entries: list[Entry] = []
     for file in sorted(root.glob("meta/episodes/*/[!.]*.parquet")):
         with decoding(file), pq.ParquetFile(file) as table:
-            wanted = [field.alias or name for name, field in Entry.model_fields.items()]
-            entries += map(Entry.model_validate, table.read(wanted).to_pylist())
+            filmed = [name for name in table.schema_arrow.names if name.startswith("videos/")]
+            wanted = [field.alias or name for name, field in Entry.model_fields.items() if name != "videos"]
+            for row in table.read([*wanted, *filmed]).to_pylist():
+                videos = {name.removeprefix("videos/"): row[name] for name in filmed}
+                entries.append(Entry.model_validate(row | {"videos": videos}))
     if not entries and (file := root / "meta/episodes.jsonl").exists():
         with decoding(file):
             lines = file.read_text(encoding="utf-8-sig").split("\n")
@@ -83,13 +92,41 @@ def read_entries(root: Path) -> list[Entry]:
 
 def file_of(root: Path, info: Info, entry: Entry) -> Path:
     """The file said to hold an episode. Early converters got this wrong."""
-    numbers = dict(entry) | {"episode_chunk": entry.episode_index // info.chunks_size}
-    return root / _FIELD.sub(lambda m: format(numbers[m[1]] or 0, m[2] or ""), info.data_path or "")
+    return root / _filled(info.data_path or "", info, dict(entry))
+
+
+def video_of(root: Path, info: Info, entry: Entry, camera: str) -> tuple[Path, float]:
+    """The video that holds an episode, and the time in it at which the episode starts."""
+    if not (template := info.video_path):
+        raise LookupError("info.json has no video_path")
+    chunk, file, start = (
+        entry.videos.get(f"{camera}/{k}") for k in ("chunk_index", "file_index", "from_timestamp")
+    )
+    if "{episode_index" not in template and None in (chunk, file, start):
+        raise LookupError(f"meta/ does not say where episode {entry.episode_index} is in its videos")
+    numbers = {"video_key": camera, "chunk_index": int(chunk or 0), "file_index": int(file or 0)}
+    name = _filled(template, info, dict(entry) | numbers)
+    _check_template(root, f"the video of {camera}", name)
+    return root / name, start or 0
 
 
 def data_files(root: Path, info: Info) -> list[Path]:
     """Every file whose name fits the dataset's template."""
     return sorted(root.glob(re.sub(r"\*+", "*", _FIELD.sub("*", info.data_path or ""))))
+
+
+def _filled(template: str, info: Info, fields: Mapping[str, Any]) -> str:
+    fields = {**fields, "episode_chunk": fields["episode_index"] // info.chunks_size}
+    return _FIELD.sub(lambda found: format(fields.get(found[1]) or 0, found[2] or ""), template)
+
+
+def _check_template(root: Path, field: str, template: str | None) -> None:
+    path = PureWindowsPath(_FIELD.sub("0", template or ""))  # knows both kinds of separator
+    if path.anchor or ".." in path.parts or not path.parts or set("{}*?[") & set(str(path)):
+        raise SurefootError(
+            f"{root / INFO}: {field} is {template!r:.100}. It must be a path inside the dataset's "
+            "folder, whose only fields are LeRobot's camera name and chunk, file and episode numbers."
+        )
 
 
 def _leaves(names: object) -> list[str]:

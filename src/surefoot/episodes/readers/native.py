@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from surefoot.base.folders import kind_of
+from surefoot.episodes.journal import read_journal
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers.columns import Columns
 from surefoot.episodes.readers.damage import decoding
@@ -13,5 +15,5 @@ def read_native(path: Path, columns: Columns) -> Episodes:
     roles = "observation", "action", "episode", "timestamp", "success"
     columns.refuse(path, "Surefoot wrote it, and its columns are fixed", *roles)
     with decoding(path):
-        episodes = read_store(path)
+        episodes = read_journal(path) if kind_of(path) == "journal" else read_store(path)
     return replace(episodes, schema=episodes.schema.but(fps=columns.fps))

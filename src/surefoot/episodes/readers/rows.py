@@ -1,7 +1,7 @@
-"""From a recording's rows to episodes: grouping, time order, outcomes and the frame rate."""
+"""A recording's rows: their grouping into episodes, their order in time, and the frame rate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -9,8 +9,7 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.episodes.model import Episode, Episodes, Outcome, Schema
-from surefoot.episodes.readers.columns import listed
+from surefoot.episodes.readers.columns import dimension_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +25,25 @@ class Rows:
     action_names: Sequence[str]
     times: Array | None = None  # (N,) seconds
     frames: Array | None = None  # (N,) each step's number, which orders an episode in place of its time
+
+    @classmethod
+    def of(
+        cls,
+        source: Path,
+        names: Sequence[str],
+        owners: Array,
+        observed: Mapping[str, Array],
+        acted: Mapping[str, Array],
+        times: Array | None,
+        frames: Array | None,
+        labels: Mapping[str, Sequence[str]] | None = None,
+    ) -> "Rows":
+        """From columns that are each (N, width). A recording of pixels alone observes none."""
+        observations = np.hstack([np.empty((len(owners), 0), np.float32), *observed.values()])
+        dimensions = dimension_names(observed, labels), dimension_names(acted, labels)
+        return cls(
+            source, names, owners, observations, np.hstack([*acted.values()]), *dimensions, times, frames
+        )
 
     @cached_property
     def groups(self) -> list[Array]:
@@ -47,42 +65,8 @@ class Rows:
                 )
         return np.split(order, np.searchsorted(owners, np.arange(1, len(self.names))))
 
-    def flagged_outcomes(self, column: str | None, flags: Array | None) -> tuple[list[Outcome], str]:
-        """Outcomes from a per-step success flag, and a note. A flag that is never set was never recorded."""
-        unknown = [Outcome.UNKNOWN] * len(self.names)
-        if flags is None:
-            return unknown, "No success column, so outcomes are unknown. --success-column names one."
-        if (odd := flags[~np.isin(flags, (0, 1)) & ~np.isnan(flags)]).size:
-            raise SurefootError(
-                f"{self.source}: {column} holds {odd[0]:g}, not true or false. "
-                "Name another column with --success-column."
-            )
-        if not (flags == 1).any():
-            return unknown, f"{column} is never true, so outcomes are taken as unknown, not as failures."
-        outcomes = [
-            Outcome.SUCCESS if 1 in marks else Outcome.FAILURE if 0 in marks else Outcome.UNKNOWN
-            for marks in (flags[rows] for rows in self.groups)
-        ]
-        return outcomes, f"An episode succeeded if {column} is true at any step."
-
-    def episodes(
-        self, format: str, outcomes: Sequence[Outcome], fps: float | None, notes: Sequence[str]
-    ) -> Episodes:
-        """The episodes, at the rate `fps` or else that of their timestamps."""
-        with np.errstate(over="ignore"):  # Episodes names the value that became infinite
-            observations, actions = self.observations.astype(np.float32), self.actions.astype(np.float32)
-        items = tuple(
-            Episode(name, observations[rows], actions[rows], outcome)
-            for name, rows, outcome in zip(self.names, self.groups, outcomes, strict=True)
-        )
-        fps, timing = self._rate(fps)
-        schema = Schema(
-            observation_names=tuple(self.observation_names), action_names=tuple(self.action_names), fps=fps
-        )
-        episodes = Episodes(items, schema, str(self.source), format)
-        return replace(episodes, notes=(*notes, *timing, *_oddities(episodes)))
-
-    def _rate(self, stated: float | None) -> tuple[float | None, list[str]]:
+    def rate(self, stated: float | None) -> tuple[float | None, list[str]]:
+        """The frame rate, as stated or else from the timestamps; and notes."""
         gaps = np.empty(0)
         if self.times is not None:
             gaps = np.concatenate([np.diff(self.times[rows]) for rows in self.groups])
@@ -105,19 +89,3 @@ class Rows:
             doubt = f"Timestamps are {usual:g} apart, so hardly in seconds. --fps gives the frame rate."
             return None, [doubt, *notes]
         return measured, [f"The frame rate, {measured:g} Hz, comes from the timestamps.", *notes]
-
-
-def _oddities(episodes: Episodes) -> list[str]:
-    """Notes on data that is valid but may not be what its owner thinks."""
-    schema, observations, actions = episodes.schema, episodes.observations, episodes.actions
-    constant = [
-        name
-        for names, values in ((schema.observation_names, observations), (schema.action_names, actions))
-        for name, same in zip(names, values.min(axis=0) == values.max(axis=0), strict=True)
-        if same
-    ]
-    notes = [f"Constant throughout: {listed(constant)}."] if constant else []
-    inner = np.flatnonzero(episodes.remaining > 1)
-    if inner.size and np.array_equal(actions[inner], observations[inner + 1, : schema.action_dim]):
-        notes.append("Each action equals the next state: it was copied from the motion, not the command.")
-    return notes

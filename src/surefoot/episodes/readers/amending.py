@@ -1,0 +1,45 @@
+"""What flags may change in Surefoot's own episodes: their outcomes, and which stored cameras they keep."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from surefoot.base.errors import SurefootError
+from surefoot.episodes.model import Episodes
+from surefoot.episodes.readers.columns import Columns
+from surefoot.episodes.readers.footage import choose_cameras, left_out
+from surefoot.episodes.readers.outcomes import from_side_file
+from surefoot.episodes.vision import encoder_name
+
+
+def amend(episodes: Episodes, columns: Columns) -> Episodes:
+    if columns.outcomes:
+        items, note = from_side_file(columns.outcomes, episodes.items, episodes.source)
+        episodes = replace(episodes, items=tuple(items), notes=(*episodes.notes, note))
+    if columns.cameras:
+        episodes = _keeping(episodes, columns.cameras)
+    for camera in episodes.schema.cameras:
+        if columns.encoder and encoder_name(columns.encoder) != camera.encoder:
+            raise SurefootError(
+                f"{episodes.source} keeps no frames, only their embeddings by {camera.encoder}. "
+                "Leave out --camera-encoder, or record again with the other encoder."
+            )
+    return episodes
+
+
+def _keeping(episodes: Episodes, asked: tuple[str, ...]) -> Episodes:
+    schema = episodes.schema
+    stored = {camera.name: camera for camera in schema.cameras}
+    kept = [stored[name] for name in choose_cameras(asked, stored, {}, Path(episodes.source))]
+    if kept == list(schema.cameras):
+        return episodes
+    plain = schema.observation_names[: -sum(camera.size for camera in schema.cameras)]
+    names = (*plain, *(column for camera in kept for column in camera.columns))
+    places = [schema.observation_names.index(name) for name in names]
+    unseen = tuple(name for name, camera in stored.items() if camera not in kept)
+    return replace(
+        episodes,
+        items=tuple(replace(episode, observations=episode.observations[:, places]) for episode in episodes),
+        schema=schema.but(observation_names=names, cameras=tuple(kept)),
+        notes=(*episodes.notes, *left_out(unseen)),
+        unseen_cameras=unseen,
+    )

@@ -1,0 +1,81 @@
+"""The arrays of a Minari dataset's episodes, in each of its three stores.
+
+observations   o0  o1  o2  o3       N + 1 rows, of which the last is dropped
+actions        a0  a1  a2  (0)      Arrow and Parquet add a row of padding, also to rewards and flags
+infos          i0  i1  i2  i3       the first, from the reset, is dropped
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array
+from surefoot.episodes.readers.damage import decoding
+from surefoot.episodes.readers.hdf5 import arrays_in, open_hdf5
+from surefoot.episodes.readers.tracks import Track
+
+_HDF5 = "main_data.hdf5"
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    format: str
+    shapes: Mapping[str, tuple[int, ...]]  # of one step, by key, where a space gives it
+    encoded: Collection[str]  # the keys that hold JPEG files
+
+    def names(self) -> list[str]:
+        if self.format != "hdf5":
+            return sorted((entry.name for entry in self.folder.iterdir() if entry.name.isdecimal()), key=int)
+        with open_hdf5(self.folder / _HDF5) as opened:
+            return sorted((name.removeprefix("episode_") for name in opened), key=int)
+
+    def visit(self, names: Sequence[str], keys: Collection[str] | None) -> Iterator[dict[str, Track]]:
+        """The tracks of these episodes. With no `keys`, all of them."""
+        if self.format != "hdf5":
+            yield from (self._from_arrow(self.folder / name, keys) for name in names)
+            return
+        with open_hdf5(self.folder / _HDF5) as opened:
+            for name in names:
+                group = opened[f"episode_{name}"]
+                places = {re.sub(r"/(_index_)?", ".", place): place for place in arrays_in(group)}
+                steps = len(group["rewards"])
+                yield {k: self._track(k, group[places[k]], steps) for k in keys or places if k in places}
+
+    def _from_arrow(self, folder: Path, keys: Collection[str] | None) -> dict[str, Track]:
+        with decoding(folder):
+            files = ds.dataset(folder, format=self.format, ignore_prefixes=["_", ".", "metadata.json"])
+            if not files.files:
+                raise SurefootError(f"{folder} has no {self.format} file. Restore it from a copy.")
+            fields = dict(_fields(files.schema))
+            wanted = {key: ds.field(*fields[key]) for key in keys or fields if key in fields}
+            table = files.to_table(columns=wanted, use_threads=False)
+            return {key: self._track(key, self._array(key, table[key]), len(table) - 1) for key in wanted}
+
+    def _array(self, key: str, column: pa.ChunkedArray) -> Array:
+        values = column.combine_chunks()
+        if not pa.types.is_fixed_size_list(values.type):
+            return values.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
+        flat: Array = values.flatten().to_numpy(zero_copy_only=False)
+        return flat.reshape(len(values), *self.shapes.get(key, (-1,)))
+
+    def _track(self, key: str, values: Any, steps: int) -> Track:
+        rows = Track.whole(values, steps)
+        if len(rows.rows) != steps + 1:
+            return rows
+        return Track(
+            values, range(1, steps + 1) if key.startswith("infos") else range(steps), key in self.encoded
+        )
+
+
+def _fields(parent: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The key and the path of each leaf of a schema's structs."""
+    for field in parent:
+        path = (*above, field.name)
+        yield from _fields(field.type, path) if pa.types.is_struct(field.type) else [(".".join(path), path)]

@@ -1,0 +1,101 @@
+"""The frozen encoder itself."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+from torch.nn import functional
+
+from surefoot.base.errors import import_extra
+from surefoot.base.networks import pick_device
+from surefoot.base.types import Array
+from surefoot.episodes.cameras import Camera
+from surefoot.episodes.vision.checkpoint import Checkpoint, Colours, cannot_open
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    model: Any
+    colours: Colours
+
+    @torch.inference_mode()
+    def embed(self, images: Array, camera: Camera) -> Array:
+        regions = functional.adaptive_avg_pool2d(self.features(images, camera.pixels), camera.grid).flatten(1)
+        return (regions.cpu().double() @ _projection(regions.shape[1], camera.size)).float().numpy()
+
+    def features(self, images: Array, pixels: int) -> Tensor:
+        """(B, channels, rows, columns), for frames resized to a square of `pixels`."""
+        frames = torch.from_numpy(np.array(images, order="C")).permute(0, 3, 1, 2)
+        squares = functional.interpolate(frames, pixels, mode="bilinear", antialias=True) / 255
+        mean, deviation = torch.tensor([self.colours.image_mean, self.colours.image_std])[..., None, None]
+        resizing = {"interpolate_pos_encoding"} & set(inspect.signature(self.model.forward).parameters)
+        scaled = ((squares - mean) / deviation).to(self.model.device)
+        hidden: Tensor = self.model(pixel_values=scaled, **dict.fromkeys(resizing, True)).last_hidden_state
+        if hidden.ndim == 4:
+            return hidden
+        side = pixels // self.model.config.patch_size  # class and register tokens come before the patches
+        return hidden[:, -(side**2) :].mT.reshape(len(images), -1, side, side)
+
+
+@cache
+def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
+    """A transformer stops after `layers`. A convolutional network runs whole."""
+    transformers, chosen = import_extra("transformers", "cameras"), pick_device(device)
+    try:
+        with quiet():
+            config = transformers.AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+            if hasattr(config, "num_hidden_layers"):
+                config.num_hidden_layers = min(layers, config.num_hidden_layers)
+            model, report = transformers.AutoModel.from_pretrained(
+                checkpoint.folder,
+                config=config,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+        if model.main_input_name != "pixel_values":
+            raise ValueError("it takes more than images")
+        if missing := [key for key in sorted(report["missing_keys"]) if not key.startswith("pooler.")]:
+            raise ValueError(f"it has no weights for {missing[0]}")
+        network = Network(model.to(chosen).eval().requires_grad_(False), checkpoint.colours)
+        network.features(np.zeros((1, 8, 8, 3), np.uint8), Camera.model_fields["pixels"].default)
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        ImportError,
+        RuntimeError,
+        SafetensorError,
+    ) as error:
+        raise cannot_open(checkpoint.name, error) from error
+    return network
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back Transformers' progress bars, and its report of the weights that went unused."""
+    logging = import_extra("transformers", "cameras").logging
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+@cache
+def _projection(inputs: int, outputs: int) -> Tensor:
+    """Keeps distances, roughly. NumPy promises that RandomState's numbers never change."""
+    return torch.from_numpy(np.random.RandomState(0).standard_normal((inputs, outputs)) / math.sqrt(inputs))
