@@ -3,6 +3,7 @@ from .base.progress import show_progress as show_progress
 from .control.agent import Agent as Agent
 from .control.environment import Environment as Environment
 from .control.games.agent import GameAgent as GameAgent
+from .control.recorder import Recorder as Recorder
 from .critics.critic import load_critic as load_critic
 from .critics.games.dataset import QuestionSet as QuestionSet
 from .critics.games.model import load_game_model as load_game_model
@@ -14,6 +15,7 @@ from .episodes.origins import Case as Case
 from .episodes.readers import Columns as Columns
 from .episodes.readers import read as read
 from .episodes.store import write as write
+from .serving.server import serve as serve
 from .tasks.games.cases import read_cases as read_cases
 from .tasks.games.cases import write_cases as write_cases
 from .tasks.games.game import Game as Game
@@ -21,7 +23,6 @@ from .tasks.games.game import View as View
 from .tasks.games.game import best_of as best_of
 from .workflows.advising import advise as advise
 from .workflows.critics import attach as attach
-from .workflows.critics import score as score
 from .workflows.critics import train as train
 from .workflows.critics import validate as validate
 from .workflows.demonstrating import demo as demo
@@ -43,3 +44,5 @@ from .workflows.playing import rollout as rollout
 from .workflows.playing import sweep as sweep
 from .workflows.recording import record as record
 from .workflows.replaying import replay as replay
+from .workflows.scoring import score as score
+from .workflows.wrapping import wrap as wrap

@@ -17,6 +17,7 @@ from surefoot.encoding.plant import Plant, identify
 from surefoot.episodes.model import Episodes
 
 _PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 20, 3_000, 20
+_FOREIGN_FRAMES = 500  # a foreign policy may take a second for each
 _THIN = 5  # episodes
 
 
@@ -59,7 +60,7 @@ def advise_on(
         episodes.schema.fps or agent.layout.fps,
     )
     waiting = bounds.from_latency(latency, fps)
-    probed = _some(episodes, seed)
+    probed = _some(episodes, _FOREIGN_FRAMES if agent.foreign else _PROBED_FRAMES, seed)
     proposal = probe(agent.proposer.without(probed.observations), probed, _CANDIDATES, longest, seed)
     forks = Windows.where(forked(proposal, actions, probed.observations), probed)
     room, origin = estimate_room(episodes, actions) if room is None else (room, "as given")
@@ -96,16 +97,16 @@ def advise_on(
         executor=executor,
         executor_reason=why,
         forks=_places(forks, probed),
-        notes=_notes(episodes, actions, rollouts, lower, upper or longest, waiting.steps > longest),
+        notes=_notes(episodes, agent, rollouts, lower, upper or longest, waiting.steps > longest),
     )
 
 
-def _some(episodes: Episodes, seed: int) -> Episodes:
+def _some(episodes: Episodes, frames: int, seed: int) -> Episodes:
     """A few episodes at random: at most a tenth, so that the agent is nearly whole without them."""
     order = generator(seed, "advice").permutation(len(episodes))[
         : min(-(-len(episodes) // 10), _PROBED_EPISODES)
     ]
-    kept = order[: np.searchsorted(np.cumsum(episodes.lengths[order]), _PROBED_FRAMES) + 1]
+    kept = order[: np.searchsorted(np.cumsum(episodes.lengths[order]), frames) + 1]
     return episodes.holding(episodes[i] for i in np.sort(kept))
 
 
@@ -139,8 +140,9 @@ def _places(forks: Windows, episodes: Episodes) -> tuple[Fork, ...]:
 
 
 def _notes(
-    episodes: Episodes, actions: Actions, rollouts: Episodes | None, lower: int, upper: int, too_slow: bool
+    episodes: Episodes, agent: Agent, rollouts: Episodes | None, lower: int, upper: int, too_slow: bool
 ) -> tuple[str, ...]:
+    actions, foreign = agent.encoder.actions, agent.foreign
     remedy = "the executor track" if actions.plant else "more demonstrations"
     notes = {
         f"The bounds cross: it needs {lower} steps and can afford {upper}, so this horizon is a compromise. "
@@ -149,6 +151,8 @@ def _notes(
         "A whole chunk ends before the next is ready. Fit with a greater --chunk.": too_slow,
         f"The data is thin: {len(episodes)} episode(s) cannot show where routes part, so these bounds are "
         f"rough. Record at least {4 * _THIN}.": len(episodes) < _THIN,
+        f"The camera(s) {', '.join(episodes.unseen_cameras)} were left out, so a choice made by sight looks "
+        "like a fork, and the lower bound may be too high.": bool(episodes.unseen_cameras and not foreign),
         "The robot is taken to respond as in the recordings. If it may not, give --rollouts.": bool(
             actions.plant and rollouts is None
         ),

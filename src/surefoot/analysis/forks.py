@@ -1,6 +1,7 @@
 """Forks and pauses: the places where deciding too often makes a policy dither or stall."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from surefoot.encoding.actions import ROUTE_RADIUS, ROUTE_STEPS, Actions
 from surefoot.encoding.encoder import Situations
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.windows import Plans
+from surefoot.policies.foreign.head import ForeignHead, as_seen
 from surefoot.policies.proposer import Proposal, Proposer, Request
 
+_BATCH, _FOREIGN_BATCH = 256, 8  # frames
 _MINORITY = 0.05  # a fork is where the other routes hold at least this share
 _STILL = 0.1  # of a typical step; and of a typical plan's travel, for leaving a pause
 
@@ -47,11 +50,22 @@ class Visits:
 
 def probe(proposer: Proposer, episodes: Episodes, count: int, length: int, seed: int = 0) -> Proposal:
     """The candidates that it would offer at every frame."""
-    batches = np.split(np.arange(episodes.frames), range(256, episodes.frames, 256))
-    answers = [
-        proposer.propose(Situations.at(episodes, frames), Request(count, length), Draws.at(frames, seed))
-        for frames in batches
-    ]
+    seen, foreign = (
+        chain.from_iterable(as_seen(episodes, e) for e in episodes),
+        isinstance(proposer, ForeignHead),
+    )
+    size, answers, last = _FOREIGN_BATCH if foreign else _BATCH, [], None
+    for frames in np.split(np.arange(episodes.frames), range(size, episodes.frames, size)):
+        at = Situations.at(episodes, frames)
+        if foreign:
+            raw = list(islice(seen, len(frames)))
+            starts = episodes.steps[frames] == 0
+            previous = [
+                now if start else before
+                for start, now, before in zip(starts, raw, [last, *raw], strict=False)
+            ]
+            at, last = replace(at, raw=raw, raw_previous=previous), raw[-1]
+        answers.append(proposer.propose(at, Request(count, length), Draws.at(frames, seed)))
     return Proposal(np.concatenate([a.chunks for a in answers]), np.concatenate([a.routes for a in answers]))
 
 

@@ -13,7 +13,9 @@ from pydantic import PositiveInt, ValidationError
 from surefoot.base.errors import SurefootError, explain
 from surefoot.base.types import Location, Settings
 
-Kind = Literal["episodes", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step"]
+Kind = Literal[
+    "episodes", "journal", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step"
+]
 VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1)
 MANIFEST = "manifest.json"
 CONFIG = "config.json"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import critics, data, experiments, games, improving, playing, policies
+from surefoot.cli import critics, data, experiments, games, improving, playing, policies, serving, wrapping
 from surefoot.cli.shell import command
 
 main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -29,6 +29,7 @@ for _function in (
     data.inspect,
     data.record,
     policies.fit,
+    wrapping.wrap,
     policies.advise,
     playing.rollout,
     playing.sweep,
@@ -36,6 +37,7 @@ for _function in (
     critics.attach,
     critics.score,
     improving.improve,
+    serving.serve,
     games.cases,
     games.questions,
     experiments.replay,

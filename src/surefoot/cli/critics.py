@@ -15,7 +15,8 @@ from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
 
 if TYPE_CHECKING:
-    from surefoot.workflows.critics import Score
+    from surefoot.critics.alarm import Warnings
+    from surefoot.workflows.scoring import Score
 
 
 def train(
@@ -37,6 +38,7 @@ def train(
     batch_questions: Annotated[int | None, Option(help="Decisions in an update.")] = None,
     learning_rate: Annotated[float | None, Option(help="AdamW's peak rate.")] = None,
     weight_decay: Annotated[float | None, Option(help="AdamW's decay.")] = None,
+    false_alarms: o.FalseAlarms = None,
     validate_only: Annotated[bool, Option("--validate-only", help="Check the episodes, and stop.")] = False,
     seed: o.Seed = 0,
     device: o.Device = "auto",
@@ -68,13 +70,21 @@ def train(
         "seed": seed,
     }
     if isinstance(data, surefoot.QuestionSet) or data.are_games:
-        o.refuse("is for a robot's episodes", **chunks)
+        o.refuse("is for a robot's episodes", false_alarms=false_alarms, **chunks)
         return games.train(data, training | game_training, output_dir, device, overwrite)
     o.refuse("is for games' episodes", **game_training)
     if output_dir is None:
         counts = surefoot.validate(data, preset=preset, horizon=horizon, deadline=deadline)
         return Answer(counts, "Fit to train on: {episodes} episodes, {decisions} decisions.".format(**counts))
-    run = surefoot.train(data, preset=preset, horizon=horizon, deadline=deadline, device=device, **training)
+    run = surefoot.train(
+        data,
+        preset=preset,
+        horizon=horizon,
+        deadline=deadline,
+        false_alarms=false_alarms,
+        device=device,
+        **training,
+    )
     run.critic.save(output_dir, overwrite)
     return Answer(
         run, f"Wrote {output_dir}, as of step {run.selected_step} of {run.steps}.", scores(run.test)
@@ -90,6 +100,10 @@ def attach(
     spread: o.Spread = None,
     horizon: o.Horizon = None,
     executor: o.Executor = None,
+    delay: o.Delay = None,
+    background: o.Background = None,
+    alarm_rollouts: Annotated[Path | None, Option(help="Held-out episodes to set the alarm on.")] = None,
+    false_alarms: o.FalseAlarms = None,
     controller: o.Controller = None,
     epsilon: o.Epsilon = None,
     overwrite: o.Overwrite = False,
@@ -101,6 +115,10 @@ def attach(
         "spread": spread,
         "horizon": horizon,
         "executor": executor,
+        "delay": delay,
+        "background": background,
+        "alarm_rollouts": alarm_rollouts,
+        "false_alarms": false_alarms,
     }
     joined: surefoot.Agent | surefoot.GameAgent
     if kind_of(critic) == "game model":
@@ -141,6 +159,19 @@ def scores(score: "Score") -> Table:
             "Baselines": f"{score.prior_brier:.3f} for a constant, {score.time_brier:.3f} by time alone",
             "NLL": f"{score.nll:.3f}",
             "Calibration error": f"{score.ece:.3f}",
+            "Alarm": _warned(score.alarm),
+            "By time alone": _warned(score.time_alarm),
             "Left out": f"{score.left_out} seen or unlabelled" if score.left_out else None,
         }
     )
+
+
+def _warned(warnings: "Warnings | None") -> str | None:
+    if warnings is None:
+        return None
+    said = [] if warnings.false_alarms is None else [f"sounds in {warnings.false_alarms:.1%} of successes"]
+    if warnings.recall is not None:
+        said.append(
+            f"catches {warnings.recall:.1%} of failures, {warnings.lead_steps:.0f} steps ahead on average"
+        )
+    return "; ".join(said)

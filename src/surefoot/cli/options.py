@@ -29,6 +29,13 @@ Horizon = Annotated[int | None, Option(help="The steps of a chunk to play.")]
 Executor = Annotated[str | None, Option(help="commit, track, adaptive, coherent, hold or ensemble.")]
 Candidates = Annotated[int | None, Option(help="How many chunks to choose among.")]
 Spread = Annotated[float | None, Option(help="How much to vary candidates, in recorded step sizes.")]
+Delay = Annotated[
+    int | None, Option(help="The steps that an inference takes. Simulated, unless --background.")
+]
+Background = Annotated[bool | None, Option("--background", help="Infer on another thread, while playing on.")]
+FalseAlarms = Annotated[
+    float | None, Option(help="The most of the successes for the alarm to sound in: 0.05.")
+]
 Deadline = Annotated[int | None, Option(help="The steps allowed for an episode.")]
 TdSteps = Annotated[int | None, Option(help="The decisions that a TD target looks ahead.")]
 TdWeight = Annotated[float | None, Option(help="0 is Monte Carlo, and 1 pure TD. Default: 1; in games, 0.5.")]
@@ -59,6 +66,9 @@ def _columns(
     timestamp_column: Annotated[str | None, _column("Gives each row's time.")] = None,
     success_column: Annotated[str | None, _column("Says whether the episode succeeded.")] = None,
     fps: Annotated[float | None, _column("Steps a second.")] = None,
+    outcomes: Annotated[Path | None, _column("A side file of episode, outcome.")] = None,
+    camera: Annotated[list[str] | None, _column("A camera to embed; repeat, or say all or none.")] = None,
+    camera_encoder: Annotated[str | None, _column("Default: facebook/dinov2-small.")] = None,
 ) -> "Columns":
     return surefoot.Columns.checked(
         observation=observation_column or None,
@@ -67,6 +77,9 @@ def _columns(
         timestamp=timestamp_column,
         success=success_column,
         fps=fps,
+        outcomes=outcomes,
+        cameras=camera or None,
+        encoder=camera_encoder,
     )
 
 
@@ -74,10 +87,17 @@ def _environment(
     env: Annotated[str | None, Option(help="A Gymnasium id, or module:Id.")] = None,
     env_arg: EnvArgs = None,
     deadline: Deadline = None,
+    journal: Annotated[
+        Path | None, Option(help="Keeps each episode as it ends. On hardware: runs/journal.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Do not play the journal's episodes again.")] = False,
 ) -> "Environment | None":
-    if env is None and (env_arg or deadline is not None):
-        raise SurefootError("--env-arg and --deadline describe an environment. Name it with --env.")
-    return None if env is None else surefoot.Environment(env, arguments(env_arg), deadline)
+    if env is None:
+        refuse(
+            "needs --env", env_arg=env_arg or None, deadline=deadline, journal=journal, resume=resume or None
+        )
+        return None
+    return surefoot.Environment(env, arguments(env_arg), deadline, journal, resume)
 
 
 def _game_training(

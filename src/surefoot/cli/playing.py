@@ -21,6 +21,9 @@ def rollout(
     episodes: Annotated[int | None, Option(help="How many episodes. Default: 100.")] = None,
     horizon: o.Horizon = None,
     executor: o.Executor = None,
+    spread: o.Spread = None,
+    delay: o.Delay = None,
+    background: o.Background = None,
     out: Annotated[Path | None, Option(help="A folder to keep the episodes in.")] = None,
     split: o.Splits = None,
     controller: o.Controller = None,
@@ -38,6 +41,7 @@ def rollout(
         o.refuse(
             "does not go with --cases", env=environment, episodes=episodes, horizon=horizon, executor=executor
         )
+        o.refuse("does not go with --cases", spread=spread, delay=delay, background=background)
         played = surefoot.play_cases(
             agent,
             cases,
@@ -57,6 +61,9 @@ def rollout(
         100 if episodes is None else episodes,
         horizon=horizon,
         executor=executor,
+        spread=spread,
+        delay=delay,
+        background=background,
         keep_candidates=out is not None,
         seed=seed,
         device=device,
@@ -67,6 +74,7 @@ def rollout(
     named = {
         "Played": f"{result.episodes} episodes, {result.executor} at a horizon of {result.horizon}",
         "Success": rate(result.success_rate, result.interval),
+        "Aborted": f"{result.aborted}, which are left out of the rate" if result.aborted else None,
         "Score": f"{result.score:.3f}",
         "Wrote": out,
     }
@@ -79,6 +87,9 @@ def sweep(
     episodes: Annotated[int, Option(help="How many episodes for each setting.")] = 100,
     horizon: Annotated[list[str] | None, Option(help="Horizons, such as 1,8,12.")] = None,
     executor: Annotated[list[str] | None, Option(help="Executors, such as commit,track.")] = None,
+    spread: o.Spread = None,
+    delay: o.Delay = None,
+    background: o.Background = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
     workers: o.Workers = None,
@@ -92,6 +103,9 @@ def sweep(
         episodes,
         [int(word) for word in o.words(horizon)],
         o.words(executor),
+        spread=spread,
+        delay=delay,
+        background=background,
         seed=seed,
         device=device,
         workers=workers,

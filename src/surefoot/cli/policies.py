@@ -75,6 +75,7 @@ def advise(
     room: Annotated[float | None, Option(help="How far it may stray, in the observation's units.")] = None,
     latency: Annotated[float, Option(help="The seconds that one inference takes.")] = 0.0,
     seed: o.Seed = 0,
+    device: o.Device = "cpu",
 ) -> Answer:
     """Say how many steps of a chunk to play, and why."""
     advice = surefoot.advise(
@@ -83,6 +84,7 @@ def advise(
         rollouts=rollouts and surefoot.read(rollouts, columns),
         room=room,
         latency=latency,
+        device=device,
         seed=seed,
     )
     places = (f"episode {f.episode}, steps {f.start} to {f.start + f.length - 1}" for f in advice.forks[:5])

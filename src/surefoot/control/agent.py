@@ -1,6 +1,7 @@
 """The agent: a proposer, a controller and an executor, with or without critics."""
 
 import hashlib
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,13 +10,16 @@ import numpy as np
 
 from surefoot.base.draws import check_seed
 from surefoot.base.errors import SurefootError
-from surefoot.base.types import Array, Location
+from surefoot.base.types import Array, Location, Settings
 from surefoot.control.executors import EXECUTORS
-from surefoot.control.observations import flatten, require_finite
-from surefoot.control.player import Player
+from surefoot.control.executors.commit import require_known_actions
+from surefoot.control.late import LatePlayer
+from surefoot.control.observations import layout_of, observe, require_finite
+from surefoot.control.player import Decided, Player
 from surefoot.control.playing import Playing
 from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Schema
+from surefoot.policies.foreign.head import ForeignHead
 from surefoot.policies.proposer import Proposer
 
 if TYPE_CHECKING:  # an agent with no network never imports PyTorch
@@ -35,15 +39,20 @@ class Agent:
     chooser: "Critic | None" = None
     forecaster: "Critic | None" = None
     success_probability: float | None = field(default=None, init=False)  # as of the latest decision
-    _player: Player | None = field(default=None, init=False, repr=False)
+    alarm: bool | None = field(default=None, init=False)  # whether that has been too low in this episode
+    decided: Decided | None = field(default=None, init=False)  # what took effect at the latest step, if any
+    _start: tuple[Array, int | None, Array | None] | None = field(default=None, init=False)
+    _player: Player | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         EXECUTORS[self.playing.executor].check(self.encoder, self.proposer)
-        steps = [self.playing.horizon, *(c.settings.horizon for c in (self.chooser, self.forecaster) if c)]
+        if self.playing.spread:
+            require_known_actions(self.encoder, "--spread")
+        steps = [self.playing.reach, *(c.settings.horizon for c in (self.chooser, self.forecaster) if c)]
         if max(steps) > self.longest_horizon:
             raise SurefootError(
-                f"A horizon of {max(steps)} is longer than this agent's chunks of {self.longest_horizon} "
-                "steps. Choose a shorter one, or fit with a greater --chunk."
+                f"A horizon{' and delay' if self.playing.delay else ''} of {max(steps)} is longer than this "
+                f"agent's chunks of {self.longest_horizon} steps. Choose a shorter one, or fit longer chunks."
             )
 
     def __repr__(self) -> str:
@@ -60,29 +69,84 @@ class Agent:
         """
         seed = int(np.random.default_rng().integers(2**63)) if seed is None else check_seed(seed)
         limits = None if action_space is None else np.c_[action_space.low.ravel(), action_space.high.ravel()]
-        self._player, self.success_probability = self.player(np.array([seed]), deadline, limits), None
+        self._start, self._player = (np.array([seed]), deadline, limits), None
+        self.success_probability = self.alarm = self.decided = None
 
     def act(self, observation: Any) -> Array:
         """The command for this step, given the environment's raw observation."""
-        if self._player is None:
+        player = self._playing(observation)
+        commands, self.decided = player.act(self.observe(observation)[None], _ONE, self._kept(observation))
+        if self.decided and (forecaster := self.valid_forecaster):
+            self.success_probability = float(self.decided.forecasts[0])
+            if alarm := forecaster.settings.alarm:
+                self.alarm = self.alarm or self.success_probability < alarm.threshold
+        return np.asarray(commands[0])
+
+    def decide(self, observation: Any, previous: Any = None, step: int = 0) -> Array:
+        """A whole horizon's commands at once, in place of `act`. `previous` was observed a step earlier."""
+        if self.playing.delay or not EXECUTORS[self.playing.executor].open_loop:
+            raise SurefootError("This agent looks at every step, so call act() once a step.")
+        player = self._playing(observation)
+        player.previous = None if previous is None else (self.observe(previous)[None], self._kept(previous))
+        player.step, player.executor.terms[:] = step, 0
+        first, blind = self.act(observation), np.zeros((1, self.layout.observation_dim), np.float32)
+        return np.vstack([first, *(player.command(blind) for _ in range(self.playing.horizon - 1))])
+
+    @property
+    def steps(self) -> int:
+        """How many have been played since `reset`."""
+        return self._player.step if self._player else 0
+
+    def _playing(self, observation: Any) -> Player:
+        if self._start is None:
             raise SurefootError("Call agent.reset() before an episode's first act().")
-        names = self.layout.observation_names
-        values = flatten(observation, names)
+        if self._player is None:
+            if (met := self.meeting(observation)) is not self:
+                self.encoder, self.proposer, self.playing = met.encoder, met.proposer, met.playing
+                self.__dict__.pop("identity", None)
+            self._player = self.player(*self._start)
+        return self._player
+
+    def observe(self, observation: Any) -> Array:
+        """A raw observation as the agent's numbers, embeddings included. `act` takes these too."""
+        values, names = observe([observation], self.layout)[0], self.layout.observation_names
         if len(values) != len(names):
             raise SurefootError(
                 f"The observation has {len(values)} numbers, and this agent needs {len(names)}."
             )
         require_finite(values, names, "The observation")
-        commands, decided = self._player.act(values[None], _ONE)
-        if decided and self.valid_forecaster:
-            self.success_probability = float(decided.forecasts[0])
-        return np.asarray(commands[0])
+        return np.asarray(values)
+
+    def _kept(self, observation: Any) -> list[Any] | None:
+        """A copy for a foreign policy, which may read it after the caller has reused the original."""
+        return [deepcopy(observation)] if self.foreign else None
 
     def player(self, seeds: Array, deadline: int | None, limits: Array | None) -> Player:
-        return Player(self, seeds, deadline, limits)
+        return (LatePlayer if self.playing.delay else Player)(self, seeds, deadline, limits)
+
+    def meeting(self, observation: Any, layout: Schema | None = None) -> "Agent":
+        """Itself, once a foreign policy has been tried on an observation to learn the sizes."""
+        if self.foreign is None or self.foreign.settings.shape:
+            return self
+        head = self.foreign.tried_on(observation)
+        assert head.settings.shape is not None
+        length, size = head.settings.shape
+        encoder = (
+            Encoder.blank(layout or layout_of(observation, size)) if self.encoder.is_blank else self.encoder
+        )
+        if size != encoder.layout.action_dim:
+            raise SurefootError(
+                f"{head.settings.source} gives actions of {size} numbers, not {encoder.layout.action_dim}. "
+                "A chunk has the shape (steps, action size)."
+            )
+        usual = head.settings.preset.horizon or min(self.fitted_horizon, length)
+        playing = self.playing.but(horizon=usual if self.playing.horizon == self.fitted_horizon else None)
+        return replace(self, encoder=encoder, proposer=head, playing=playing, fitted_horizon=usual)
 
     def but(self, *, executor: str | None = None, horizon: int | None = None, **playing: Any) -> "Agent":
         """A copy that plays differently. Another executor brings its usual horizon, unless one is given."""
+        if playing.get("spread"):
+            playing.setdefault("spread_on_hardware", True)
         changed = self.playing.but(executor=executor, horizon=horizon, **playing)
         if horizon is None and changed.executor != self.playing.executor:
             changed = changed.but(horizon=EXECUTORS[changed.executor].usual_horizon or self.fitted_horizon)
@@ -96,6 +160,10 @@ class Agent:
     @property
     def layout(self) -> Schema:
         return self.encoder.layout
+
+    @property
+    def foreign(self) -> ForeignHead | None:
+        return self.proposer if isinstance(self.proposer, ForeignHead) else None
 
     @property
     def longest_horizon(self) -> int:
@@ -113,14 +181,17 @@ class Agent:
     @cached_property
     def identity(self) -> str:
         """A hash of all that shapes its behaviour."""
-        settings = [self.encoder, self.playing, self.proposer.settings]
-        weights = [self.proposer.weights()]
+        playing = self.playing.but(spread_on_hardware=False)
+        settings: list[Settings] = [self.encoder, playing, self.proposer.settings]
+        weights, task = [self.proposer.weights()], ""
+        if self.foreign:  # what is learnt about it changes nothing, until that is used to vary or steer
+            used = playing.spread or not EXECUTORS[playing.executor].open_loop
+            settings, task = settings[:2] if used else [playing], self.foreign.settings.task or ""
         if self.chooser:
             settings.append(self.chooser.settings)
             weights.append(self.chooser.weights())
-        digest = hashlib.sha256(
-            "".join(part.model_dump_json(exclude_defaults=True) for part in settings).encode()
-        )
+        described = "".join(part.model_dump_json(exclude_defaults=True) for part in settings) + task
+        digest = hashlib.sha256(described.encode())
         for arrays in weights:
             for name in sorted(arrays):
                 digest.update(arrays[name].tobytes())

@@ -1,49 +1,43 @@
 """Any Gymnasium environment, as a batch of copies that each follow their own seed."""
 
 import json
+import weakref
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.types import Array
-from surefoot.control.observations import flatten, observation_names
+from surefoot.base.types import Array, Location
+from surefoot.control.copies import Copies, Separate, Vector
+from surefoot.control.observations import layout_of, observe
+from surefoot.episodes.journal import Journal
 from surefoot.episodes.model import Episode, Schema
 from surefoot.episodes.origins import Origin
 
 _BATCH, _VECTOR_BATCH = 25, 500
-
-
-class Stepped(NamedTuple):
-    """What one step did to B copies."""
-
-    observations: Array
-    rewards: Array
-    terminated: Array
-    truncated: Array
-    succeeded: Array
-    reported: bool  # whether any copy said if it had succeeded
-
-
-class Copies(Protocol):
-    def reset(self, seeds: Array) -> Array: ...
-
-    def step(self, commands: Array, live: Array) -> Stepped: ...
-
-    def close(self) -> None: ...
+_HARDWARE_JOURNAL = "runs/journal"
 
 
 class Environment:
     """A Gymnasium id (`module:Id` included) with its arguments, checked by making one copy.
 
-    Its own step limit is the deadline, unless `deadline` gives one.
+    Its own step limit is the deadline, unless `deadline` gives one. A `journal` folder keeps each episode
+    as it ends, and with `resume` those in it are not played again. Hardware always has a journal, and stays
+    connected from its first episode until this object is dropped.
     """
 
     def __init__(
-        self, id: str, arguments: Mapping[str, Any] | None = None, deadline: int | None = None
+        self,
+        id: str,
+        arguments: Mapping[str, Any] | None = None,
+        deadline: int | None = None,
+        journal: Location | None = None,
+        resume: bool = False,
     ) -> None:
         self.id, self.arguments = id, dict(arguments or {})
         if deadline is not None and deadline < 1:
@@ -54,7 +48,10 @@ class Environment:
             cause = str(error).partition(" was raised from the environment creator")[0]
             raise SurefootError(f"Cannot make the environment {id}: {cause}") from error
         with env:
-            self._example, space, self.metadata = env.reset(seed=0)[0], env.action_space, env.metadata
+            space, self.metadata = env.action_space, env.metadata
+            self.hardware = bool(self.metadata.get("hardware"))
+            env.observation_space.seed(0)
+            self.example = env.observation_space.sample() if self.hardware else env.reset(seed=0)[0]
             self.unwrapped, spec = env.unwrapped, env.spec
         if not isinstance(space, gym.spaces.Box):
             raise SurefootError(
@@ -66,7 +63,11 @@ class Environment:
         self.deadline: int = spec.max_episode_steps
         self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
         self.vectorised = bool(spec.vector_entry_point and self.metadata.get("seed_per_copy"))
-        self.batch = _VECTOR_BATCH if self.vectorised else _BATCH
+        self.batch = 1 if self.hardware else _VECTOR_BATCH if self.vectorised else _BATCH
+        journal = journal or (_HARDWARE_JOURNAL if self.hardware else None)
+        if resume and not (journal and Path(journal).exists()):
+            raise SurefootError("There is nothing to resume. Give the --journal of the run that stopped.")
+        self._journal, self._resume = Journal(journal) if journal else None, resume
         # The entry point adds its own wrappers again, and Gymnasium cannot match two that hold a lambda.
         self._spec = replace(spec, additional_wrappers=gym.spec(spec.id).additional_wrappers)
         self._origin = _origin(id, self.arguments)
@@ -77,30 +78,48 @@ class Environment:
 
     def layout(self, recorded: Schema | None = None) -> Schema:
         """What its episodes hold, in the order and with the names of `recorded` if that is given."""
-        own = Schema(
-            observation_names=observation_names(self._example),
-            action_names=tuple(f"action[{i}]" for i in range(len(self.limits))),
-            fps=self.metadata.get("render_fps"),
-            action_limits=np.nan_to_num(self.limits).tolist(),
+        limits = np.nan_to_num(self.limits).tolist()
+        own = layout_of(self.example, len(limits)).but(
+            fps=self.metadata.get("render_fps"), action_limits=limits
         )
         if recorded is None:
             return own
-        if len(flatten(self._example, recorded.observation_names)) == recorded.observation_dim:
-            own = own.but(observation_names=recorded.observation_names)
+        if observe([self.example], recorded).shape[1] == recorded.observation_dim:
+            own = own.but(observation_names=recorded.observation_names, cameras=recorded.cameras)
         recorded.require_sizes_of(own, "the agent", self.id)
         return own.but(action_names=recorded.action_names, fps=recorded.fps)
 
     def blocks(self, seeds: Array) -> list[tuple["Environment", Array]]:
-        """The seeds, cut the same way for any number of workers."""
-        return [(self, block) for block in np.split(seeds, range(self.batch, len(seeds), self.batch))]
+        """The seeds, cut the same way for any number of workers. Hardware is connected to only once."""
+        cuts = () if self.hardware else range(self.batch, len(seeds), self.batch)
+        return [(self, block) for block in np.split(seeds, cuts) if len(block)]
 
-    def copies(self, count: int, names: tuple[str, ...]) -> Copies:
+    def copies(self, count: int, layout: Schema) -> Copies:
+        self._playing = self.layout(layout) if self._journal else layout
         if self.vectorised:
-            return _Vector(gym.make_vec(self._spec, count, "vector_entry_point"))
-        return _Separate([gym.make(self._spec) for _ in range(count)], names)
+            return Vector(gym.make_vec(self._spec, count, "vector_entry_point"))
+        if self.hardware:
+            return Separate([self._connected], layout, lent=True)
+        return Separate([gym.make(self._spec) for _ in range(count)], layout)
+
+    @cached_property
+    def _connected(self) -> gym.Env[Any, Any]:
+        """One copy for every round and setting, since an arm may drop when it is disconnected."""
+        env = gym.make(self._spec)
+        weakref.finalize(self, env.close)
+        return env
 
     def finish(self, episode: Episode) -> Episode:
-        return replace(episode, origin=self._origin)
+        episode = replace(episode, origin=self._origin)
+        if self._journal:
+            self._journal.append(episode, self._playing)
+        return episode
+
+    def resumed(self, policy: str | None) -> dict[int | None, Episode]:
+        """By seed, the episodes that this policy has played here already."""
+        entries = self._journal.entries() if self._journal and self._resume else []
+        wanted = policy, self._origin, self.deadline
+        return {e.seed: e for (e,) in entries if (e.policy, e.origin, e.deadline) == wanted}
 
 
 def _origin(env: str, arguments: dict[str, Any]) -> Origin | None:
@@ -113,52 +132,3 @@ def _origin(env: str, arguments: dict[str, Any]) -> Origin | None:
 
 def _listed(array: Array) -> Any:
     return array.tolist()
-
-
-class _Vector:
-    """A vector environment whose metadata has `seed_per_copy`: `reset` takes a list of seeds."""
-
-    def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any]) -> None:
-        self._envs, self.close = envs, envs.close
-
-    def reset(self, seeds: Array) -> Array:
-        return np.array(self._envs.reset(seed=seeds.tolist())[0], np.float32)
-
-    def step(self, commands: Array, live: Array) -> Stepped:
-        observations, rewards, terminated, truncated, info = self._envs.step(commands)
-        succeeded = info.get("is_success", np.zeros_like(live))
-        return Stepped(
-            np.array(observations, np.float32),
-            rewards,
-            terminated,
-            truncated,
-            succeeded,
-            "is_success" in info,
-        )
-
-
-class _Separate:
-    """Plain environments, of which only the live ones are stepped."""
-
-    def __init__(self, envs: list[gym.Env[Any, Any]], names: tuple[str, ...]) -> None:
-        self._envs, self._names = envs, names
-
-    def reset(self, seeds: Array) -> Array:
-        starts = [env.reset(seed=int(seed))[0] for env, seed in zip(self._envs, seeds, strict=True)]
-        self._observations = np.array([flatten(start, self._names) for start in starts])
-        return self._observations
-
-    def step(self, commands: Array, live: Array) -> Stepped:
-        self._observations, space = self._observations.copy(), self._envs[0].action_space
-        rewards, flags, reported = np.zeros(len(live)), np.zeros((len(live), 3), bool), False
-        for row in np.flatnonzero(live):
-            command = commands[row].astype(space.dtype).reshape(space.shape or ())
-            observation, rewards[row], terminated, truncated, info = self._envs[row].step(command)
-            self._observations[row] = flatten(observation, self._names)
-            flags[row] = terminated, truncated, info.get("is_success", False)
-            reported |= "is_success" in info
-        return Stepped(self._observations, rewards, flags[:, 0], flags[:, 1], flags[:, 2], reported)
-
-    def close(self) -> None:
-        for env in self._envs:
-            env.close()

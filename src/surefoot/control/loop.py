@@ -8,15 +8,15 @@ import numpy as np
 
 from surefoot.base.source import source_hash
 from surefoot.base.types import Array
-from surefoot.control.environment import Copies
+from surefoot.control.copies import Copies
 from surefoot.control.executors.commit import step_of
 from surefoot.control.observations import require_finite
-from surefoot.control.player import Decided
+from surefoot.control.player import Decided, Raw
 from surefoot.episodes.model import Decisions, Episode, Outcome, Schema
 
 
 class Plays(Protocol):
-    def act(self, observations: Array, live: Array) -> tuple[Array, Decided | None]: ...
+    def act(self, observations: Array, live: Array, raw: Raw) -> tuple[Array, Decided | None]: ...
 
 
 class Actor(Protocol):
@@ -39,7 +39,7 @@ class World(Protocol):
     limits: Array  # (A, 2) the action space
     batch: int  # episodes played side by side
 
-    def copies(self, count: int, names: tuple[str, ...]) -> Copies: ...
+    def copies(self, count: int, layout: Schema) -> Copies: ...
 
     def finish(self, episode: Episode) -> Episode:
         """The episode as it is kept, with all that the world knows of it."""
@@ -51,7 +51,7 @@ def play(actor: Actor, env: World, seeds: Array, candidates: bool) -> tuple[list
     An episode ends at its first success. Without `candidates`, a decision keeps only the chunk played.
     """
     episodes, reported = list[Episode](), False
-    with closing(env.copies(min(len(seeds), env.batch), actor.layout.observation_names)) as copies:
+    with closing(env.copies(min(len(seeds), env.batch), actor.layout)) as copies:
         for batch in np.split(seeds, range(env.batch, len(seeds), env.batch)):
             played, said = _in_step(actor, env, copies, batch, candidates)
             episodes += map(env.finish, played)
@@ -71,7 +71,7 @@ def _in_step(
     while live.any() and len(frames) < env.deadline:
         if observations.dtype != object:  # a game's are dictionaries
             require_finite(observations, names, f"{env.id}, step {len(frames)}")
-        commands, decided = player.act(observations, live)
+        commands, decided = player.act(observations, live, copies.raw)
         if decided:
             decisions.append(decided if candidates else _only_played(decided))
         stepped = copies.step(commands, live)
@@ -79,7 +79,8 @@ def _in_step(
         lengths += live
         outcomes[live & stepped.terminated] = Outcome.FAILURE
         outcomes[live & stepped.succeeded] = Outcome.SUCCESS
-        live = live & ~(stepped.terminated | stepped.truncated | stepped.succeeded)
+        outcomes[live & stepped.aborted] = Outcome.ABORT
+        live = live & ~(stepped.terminated | stepped.truncated | stepped.succeeded | stepped.aborted)
         observations = np.where(live[:, None], stepped.observations, observations)
         reported |= stepped.reported
 
@@ -97,7 +98,7 @@ def _in_step(
             decisions=taken,
         )
         for row, (seed, length, taken) in enumerate(
-            zip(seeds.tolist(), lengths, _by_episode(decisions, len(seeds)), strict=True)
+            zip(seeds.tolist(), lengths, by_episode(decisions, len(seeds)), strict=True)
         )
     ]
     return episodes, reported
@@ -108,7 +109,7 @@ def _only_played(decided: Decided) -> Decided:
     return decided._replace(candidates=chunks, probabilities=ones, played=0 * decided.played)
 
 
-def _by_episode(decisions: list[Decided], size: int) -> list[Decisions | None]:
+def by_episode(decisions: list[Decided], size: int) -> list[Decisions | None]:
     if not decisions:
         return [None] * size
     rows, *fields = (np.concatenate(field) for field in zip(*decisions, strict=True))

@@ -1,7 +1,9 @@
 """The player: one agent's state through a batch of episodes, and the decisions that it takes."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +15,12 @@ from surefoot.control.executors import EXECUTORS, Stage
 from surefoot.control.executors.commit import step_of
 from surefoot.control.variation import vary
 from surefoot.encoding.encoder import Situations
+from surefoot.policies.proposer import Proposal, Request
 
 if TYPE_CHECKING:
     from surefoot.control.agent import Agent
+
+Raw = Sequence[Any] | None  # each row's observation as the environment gave it
 
 
 class Decided(NamedTuple):
@@ -30,52 +35,86 @@ class Decided(NamedTuple):
     forecasts: Array
 
 
+class Choice(NamedTuple):
+    """A decision, with what the executor needs to start on it."""
+
+    decided: Decided
+    observations: Array
+    proposal: Proposal
+
+
 class Player:
     """Plays one episode for each seed, all in step. A row's draws depend only on its seed and the step."""
 
     def __init__(self, agent: "Agent", seeds: Array, deadline: int | None, limits: Array | None) -> None:
-        self._agent, self._seeds, self._forecaster = agent, seeds, agent.valid_forecaster
+        self.agent, self._seeds, self._forecaster = agent, seeds, agent.valid_forecaster
         critics = [critic.settings for critic in (self._forecaster, agent.chooser) if critic]
         self._deadline = deadline or (critics[0].deadline if critics else 0)
-        self._judged = max((settings.horizon for settings in critics), default=1)
+        self._judged = max([agent.playing.reach, *(settings.horizon for settings in critics)])
         low, high = np.full((2, agent.layout.action_dim), [[-np.inf], [np.inf]], np.float32)
         for known in (agent.layout.action_limits, limits):
             if known is not None:
                 low, high = np.maximum(low, np.array(known)[:, 0]), np.minimum(high, np.array(known)[:, 1])
-        stage = Stage(agent.encoder, len(seeds), agent.playing.horizon, agent.longest_horizon, low, high)
-        self._executor = EXECUTORS[agent.playing.executor](stage)
-        self._range = np.array([agent.encoder.actions.low, agent.encoder.actions.high], np.float32)
-        self._previous: Array | None = None
-        self._step = 0
+        playing, longest = agent.playing, agent.longest_horizon
+        spare = (longest if playing.background else playing.reach) - playing.horizon
+        stage = Stage(agent.encoder, len(seeds), playing.horizon, longest, low, high, spare)
+        self.executor = EXECUTORS[playing.executor](stage)
+        recorded = agent.encoder.actions.low, agent.encoder.actions.high
+        self._range = np.array((low, high) if agent.foreign else recorded, np.float32)
+        self.previous: tuple[Array, Raw] | None = None
+        self.step = 0
 
-    def act(self, observations: Array, live: Array) -> tuple[Array, Decided | None]:
-        """(B, A) commands for (B, O) observations, and the decisions behind them, if any were taken."""
-        previous = observations if self._previous is None else self._previous
-        rows = np.flatnonzero(self._executor.due(observations) & live)
-        decided = self._decide(rows, Situations(observations[rows], previous[rows])) if len(rows) else None
-        commands = self._executor.command(observations)
-        self._previous, self._step = observations, self._step + 1
+    def act(self, observations: Array, live: Array, raw: Raw = None) -> tuple[Array, Decided | None]:
+        """(B, A) commands for (B, O) observations, and the decisions that take effect now, if any."""
+        previous, raw_previous = self.previous or (observations, raw)
+        decided = self.advance(Situations(observations, previous, raw, raw_previous), live)
+        commands = self.command(observations)
+        self.previous, self.step = (observations, raw), self.step + 1
         return commands, decided
 
-    def _decide(self, rows: Array, at: Situations) -> Decided:
-        agent, playing, draws = self._agent, self._agent.playing, Draws.at(self._seeds[rows], self._step)
-        request = self._executor.request(rows)
+    def advance(self, at: Situations, live: Array) -> Decided | None:
+        rows = np.flatnonzero(self.executor.due(at.observations) & live)
+        return (
+            self.start(self.choose(rows, at.only(rows), self.executor.request(rows), self.step))
+            if len(rows)
+            else None
+        )
+
+    def command(self, observations: Array) -> Array:
+        return self.executor.command(observations)
+
+    def start(self, choice: Choice) -> Decided:
+        self.executor.start(choice.decided.rows, choice.observations, choice.proposal, choice.decided.played)
+        return choice.decided
+
+    def choose(
+        self,
+        rows: Array,
+        at: Situations,
+        request: Request,
+        step: int,
+        mismatch: Callable[[Array], Array | None] | None = None,
+    ) -> Choice:
+        """Draw candidates and pick one. It changes nothing, so it can run while commands are sent."""
+        agent, playing, draws = self.agent, self.agent.playing, Draws.at(self._seeds[rows], step)
         count, length = max(request.count, playing.candidates), max(request.length, self._judged)
         proposal = agent.proposer.propose(at, replace(request, count=count, length=length), draws)
         chunks = proposal.chunks
         if not np.isfinite(chunks).all():
             raise SurefootError(
-                f"At step {self._step} the observation is too far from any that the policy knows."
+                f"At step {step} the policy gave a chunk with NaN or infinity, which was not sent."
             )
         if playing.spread:
             chunks = vary(chunks, agent.encoder.actions, playing.spread, draws)
         chunks = np.clip(chunks, *self._range)
 
         allowed = np.ones((len(rows), count), bool)
-        if (mismatch := self._executor.mismatch(rows, chunks)) is not None:
+        if (misfits := (mismatch or partial(self.executor.mismatch, rows))(chunks)) is not None:
             last = count // 4 if agent.chooser else 0  # a chooser is left some room to choose
-            allowed = mismatch <= np.partition(mismatch, last, axis=1)[:, last, None]
-        steps_left = self._deadline - self._step
+            allowed = misfits <= np.partition(misfits, last, axis=1)[:, last, None]
+        if request.opening is not None:  # the critics judge what will really be sent
+            chunks[:, :, : request.opening.shape[1]] = request.opening[:, None]
+        steps_left = self._deadline - step
         if agent.chooser:
             probabilities = controllers.q_greedy(allowed, agent.chooser.judge(at, steps_left, chunks))
         else:
@@ -83,12 +122,9 @@ class Player:
         probabilities = controllers.explore(probabilities, playing.epsilon)
         played = controllers.pick(probabilities, draws.uniform("play")) if count > 1 else np.zeros_like(rows)
 
-        self._executor.start(rows, at.observations, replace(proposal, chunks=chunks), played)
         forecasts = np.full(len(rows), np.nan)
         if self._forecaster:
             forecasts = self._forecaster.judge(at, steps_left, step_of(chunks, played)[:, None])[:, 0]
-        recorded = chunks[:, :, : max(playing.horizon, self._judged)]
-        routes = step_of(proposal.routes, played)
-        return Decided(
-            rows, np.full(len(rows), self._step), recorded, probabilities, played, routes, forecasts
-        )
+        steps, routes = np.full(len(rows), step), step_of(proposal.routes, played)
+        decided = Decided(rows, steps, chunks[:, :, : self._judged], probabilities, played, routes, forecasts)
+        return Choice(decided, at.observations, replace(proposal, chunks=chunks))

@@ -1,8 +1,8 @@
 """How an agent plays: the settings of its controller and executor."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from surefoot.base.types import Settings
 from surefoot.control.executors import EXECUTORS
@@ -24,6 +24,22 @@ class Playing(Settings):
     candidates: int = Field(1, ge=1, le=1024)  # K
     epsilon: float = Field(0.0, ge=0, le=1)  # the chance of playing any candidate at random
     spread: float = Field(0.0, ge=0, le=2)  # how much candidates are varied, in recorded step sizes
+    spread_on_hardware: bool = False  # whether the user asked for that
+    delay: NonNegativeInt = 0  # the steps that an inference takes
+    background: bool = False  # infer on another thread; otherwise the delay is simulated
+
+    @model_validator(mode="after")
+    def _can_be_late(self) -> Self:
+        if self.background and not self.delay:
+            raise ValueError("--background needs --delay: the steps that an inference usually takes")
+        if self.delay and not EXECUTORS[self.executor].steady:
+            raise ValueError(f"the executor {self.executor} decides at any step, so it cannot take a --delay")
+        return self
+
+    @property
+    def reach(self) -> int:
+        """The steps of a chunk that have passed by the time that the next takes over."""
+        return max(self.horizon, self.delay) + self.delay
 
 
 class Choosing(Settings):

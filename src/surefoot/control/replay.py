@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import gymnasium as gym
 import numpy as np
 
 from surefoot.base.errors import SurefootError
@@ -34,7 +35,7 @@ class _Replaying:
     commands: list[Array]
     step: int = 0
 
-    def act(self, observations: Array, live: Array) -> tuple[Array, None]:
+    def act(self, observations: Array, live: Array, raw: object = None) -> tuple[Array, None]:
         commands = np.array([own[min(self.step, len(own) - 1)] for own in self.commands])
         self.step += 1
         if observations.dtype == object:  # a game refuses a move that it does not offer
@@ -78,6 +79,8 @@ def _blocks(recorded: Mapping[int, Episode], schema: Schema) -> Sequence[tuple[W
     if first.views:
         return blocks_of({seed: episode.case for seed, episode in recorded.items()}, 1, teach=False)
     assert first.origin is not None
+    if (spec := gym.registry.get(first.origin.env)) and spec.nondeterministic:
+        raise SurefootError(f"{spec.id} does not repeat itself, so its episodes cannot be replayed.")
     env = Environment(first.origin.env, first.origin.arguments, first.deadline)
     env.layout(schema)
     return env.blocks(np.array(list(recorded)))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field, PositiveInt
 from safetensors.numpy import load_file, save_file
 
+from surefoot.base.errors import SurefootError
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.types import Location, Settings, Weights
 from surefoot.control.agent import Agent
@@ -13,7 +14,7 @@ from surefoot.control.playing import Playing
 from surefoot.critics.settings import CriticSettings
 from surefoot.encoding.encoder import Encoder
 from surefoot.policies.heads import restore_head
-from surefoot.policies.proposer import FlowSettings, KernelSettings
+from surefoot.policies.proposer import HeadSettings
 
 if TYPE_CHECKING:
     from surefoot.critics.critic import Critic
@@ -22,13 +23,15 @@ if TYPE_CHECKING:
 class AgentSettings(Settings):
     playing: Playing
     fitted_horizon: PositiveInt
-    proposer: KernelSettings | FlowSettings = Field(discriminator="head")
+    proposer: HeadSettings = Field(discriminator="head")
     encoder: Encoder
     chooser: CriticSettings | None
     forecaster: CriticSettings | None
 
 
 def save(agent: Agent, path: Location, overwrite: bool = False) -> None:
+    if agent.foreign and ("<" in (source := agent.foreign.settings.source) or source.startswith("__main__:")):
+        raise SurefootError(f"{source} could not be imported again. Put it in a file, and wrap file.py:name.")
     settings = AgentSettings(
         playing=agent.playing,
         fitted_horizon=agent.fitted_horizon,

@@ -12,6 +12,7 @@ from functools import partial
 from typing import TypeVar
 
 import joblib
+import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.progress import bar
@@ -29,9 +30,12 @@ def collect(
     actor: Actor, env: Environment, seeds: Array, workers: int | None = None, candidates: bool = True
 ) -> Episodes:
     """One episode for each seed, in order. `workers=None` uses every core once the job proves long."""
-    layout = env.layout(actor.layout)
-    episodes = play_blocks(actor, env.blocks(seeds), env.id, workers, candidates)
-    return Episodes(tuple(episodes), layout, f"the rollouts in {env.id}")
+    layout, played = env.layout(actor.layout), env.resumed(actor.identity)
+    if blocks := env.blocks(seeds[~np.isin(seeds, list(played))]):
+        played |= {
+            episode.seed: episode for episode in play_blocks(actor, blocks, env.id, workers, candidates)
+        }
+    return Episodes(tuple(played[seed] for seed in seeds.tolist()), layout, f"the rollouts in {env.id}")
 
 
 def play_blocks(

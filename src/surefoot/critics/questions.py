@@ -14,6 +14,8 @@ from surefoot.critics.material import OutcomeQuestions, Part, check_chances, pla
 from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Decisions, Episode, Episodes
 
+FEWEST_EPISODES = 4  # one each to select and to test on, and two to learn from
+
 
 @dataclass(frozen=True)
 class Questions(OutcomeQuestions[Critic]):
@@ -76,15 +78,26 @@ def labelled(episodes: Episodes) -> Episodes:
         return episodes.holding(known)
     raise SurefootError(
         f"No episode of {episodes.source} has an outcome, and a critic learns from successes and failures. "
-        "Collect some with `surefoot rollout AGENT --out DATA`, or add a success column to the log."
+        "Demonstrations cannot teach that: play the policy itself, and label each run. Use `surefoot rollout "
+        "AGENT --env ENV --out DATA`, or surefoot.Recorder in your own loop. For runs that are logged "
+        "already, give --outcomes FILE."
     )
+
+
+def deadline_of(episodes: Episodes, given: int | None = None) -> int:
+    longest = max(episode.deadline or len(episode) for episode in episodes)
+    if given is not None and given < episodes.lengths.max():
+        raise SurefootError(
+            f"{episodes.source} has an episode of {episodes.lengths.max()} steps, past --deadline {given}."
+        )
+    return max(given or 0, longest)
 
 
 def split(episodes: Episodes, rng: np.random.Generator) -> tuple[Episodes, Episodes, Episodes]:
     """Train, development and test episodes, 8 : 1 : 1, each with its share of the successes."""
-    if len(episodes) < 4:
+    if len(episodes) < FEWEST_EPISODES:
         raise SurefootError(
-            f"{episodes.source} has {len(episodes)} episodes with outcomes; a critic needs 4."
+            f"{episodes.source} has {len(episodes)} episodes with outcomes; a critic needs {FEWEST_EPISODES}."
         )
     order = np.lexsort((rng.random(len(episodes)), episodes.succeeded))
     count = 2 * max(len(episodes) // 10, 1)

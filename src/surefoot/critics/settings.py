@@ -30,6 +30,13 @@ class Baselines(Settings):
     by_time: tuple[float, ...]  # in equal stretches from the start to the deadline
 
 
+class Alarm(Settings):
+    false_alarms: float  # the most of the successes that it was set to sound in
+    threshold: float  # it sounds below this probability
+    overdue: int  # the step at which an alarm by time alone, set likewise, would sound
+    seen: tuple[str, ...]  # fingerprints of the episodes that it was set on
+
+
 class CriticSettings(Settings):
     encoder: Encoder
     horizon: PositiveInt  # the steps of a candidate that it reads
@@ -38,6 +45,7 @@ class CriticSettings(Settings):
     width: PositiveInt = 256
     layers: PositiveInt = 3
     training: Training = Training()
+    alarm: Alarm | None = None
     selected_step: NonNegativeInt = 0
     policies: tuple[str | None, ...] = ()  # the identity of each agent that it learnt from
     seen: tuple[str, ...] = ()  # fingerprints of the episodes that it was trained or selected on

@@ -1,6 +1,8 @@
 """The encoder: all that a model knows about its task, and the inputs that it makes of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,8 @@ class Situations:
 
     observations: Array  # (B, O)
     previous: Array  # (B, O) one step earlier
+    raw: Sequence[Any] | None = None  # the same two as the environment gave them, for a foreign policy
+    raw_previous: Sequence[Any] | None = None
 
     @classmethod
     def at(cls, episodes: Episodes, frames: Array) -> "Situations":
@@ -25,6 +29,10 @@ class Situations:
 
     def __len__(self) -> int:
         return len(self.observations)
+
+    def only(self, rows: Array) -> "Situations":
+        raw = (each and [each[row] for row in rows] for each in (self.raw, self.raw_previous))
+        return Situations(self.observations[rows], self.previous[rows], *raw)
 
 
 class Encoder(Settings):
@@ -34,6 +42,17 @@ class Encoder(Settings):
     features: tuple[Feature, ...]
     critic_features: tuple[Feature, ...]
     chunk_frame: Frame | None = None
+
+    @classmethod
+    def blank(cls, layout: Schema | None = None) -> "Encoder":
+        """For a foreign policy, until some episodes show what its actions mean."""
+        layout = layout or Schema(observation_names=(), action_names=())
+        actions = Actions(kind="rates", reason="not known yet", low=(), high=())
+        return cls(layout=layout, actions=actions, angles=(), features=(), critic_features=())
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.actions.low
 
     @classmethod
     def fit(cls, episodes: Episodes, preset: Preset) -> "Encoder":

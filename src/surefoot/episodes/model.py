@@ -112,6 +112,11 @@ class Schema(Settings):
     def action_dim(self) -> int:
         return len(self.action_names)
 
+    @property
+    def number_names(self) -> tuple[str, ...]:
+        """Those of the observation's columns that are not a camera's."""
+        return self.observation_names[: self.observation_dim - sum(camera.size for camera in self.cameras)]
+
     def require_sizes_of(self, other: "Schema", mine: str, theirs: str) -> None:
         if (self.observation_dim, self.action_dim) != (other.observation_dim, other.action_dim):
             raise SurefootError(

@@ -23,6 +23,8 @@ _SCALING_FRAMES = 50_000
 
 
 class FlowHead(Network):
+    joins = True
+
     def __init__(self, settings: FlowSettings, encoder: Encoder, inputs: int) -> None:
         super().__init__()
         self.settings, self.encoder = settings, encoder
@@ -57,12 +59,20 @@ class FlowHead(Network):
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal:
         context = self.context(self.input_scale(tensor(self.encoder.policy_inputs(at), self.device)))[:, None]
         chunks = tensor(draws.normal("flow", request.count, *self.shape), self.device)
-        steps = self.settings.euler_steps
+        anchors, steps = (
+            self.encoder.actions.anchor(at.observations)[:, None, None],
+            self.settings.euler_steps,
+        )
+        fixed = 0 if request.opening is None else request.opening.shape[1]
+        noise, known = chunks[:, :, :fixed].clone(), torch.zeros_like(chunks[:, :1])
+        if request.opening is not None:  # those steps keep to their own straight path, as in inpainting
+            known[:, :, :fixed] = tensor(request.opening[:, None] - anchors, self.device)
+            known = self.chunk_scale(known)
         for step in range(steps):
             time = chunks.new_full((len(at), request.count, 1), step / steps)
             chunks += self.velocity(context, chunks, time) / steps
+            chunks[:, :, :fixed] = torch.lerp(noise, known[:, :, :fixed], (step + 1) / steps)
         relative = self.chunk_scale.undo(chunks)[:, :, : request.length].cpu().numpy()
-        anchors = self.encoder.actions.anchor(at.observations)[:, None, None]
         return Proposal(relative + anchors, np.full((len(at), request.count), -1))
 
 

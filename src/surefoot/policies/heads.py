@@ -3,7 +3,9 @@
 from surefoot.base.types import Weights
 from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Episodes
-from surefoot.policies.proposer import FlowSettings, KernelSettings, Proposer
+from surefoot.policies.foreign.head import ForeignHead
+from surefoot.policies.foreign.sources import open_policy, require_trusted
+from surefoot.policies.proposer import FlowSettings, ForeignSettings, HeadSettings, KernelSettings, Proposer
 
 
 def fit_head(
@@ -18,9 +20,10 @@ def fit_head(
     return fit_flow(episodes, encoder, settings, seed, device)
 
 
-def restore_head(
-    settings: KernelSettings | FlowSettings, encoder: Encoder, weights: Weights, device: str
-) -> Proposer:
+def restore_head(settings: HeadSettings, encoder: Encoder, weights: Weights, device: str) -> Proposer:
+    if isinstance(settings, ForeignSettings):
+        require_trusted(settings.source)
+        return ForeignHead(settings, open_policy(settings.source, settings.task, device))
     if isinstance(settings, KernelSettings):
         from surefoot.policies.kernel import KernelHead
 

@@ -21,6 +21,8 @@ from surefoot.policies.routes import Frames, draw_plans
 
 
 class KernelHead:
+    joins = False
+
     def __init__(self, settings: KernelSettings, encoder: Encoder, weights: Weights) -> None:
         self.settings, self.encoder, self._weights = settings, encoder, weights
         self.widths = weights["widths"]

@@ -1,18 +1,21 @@
 """What every proposer is asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeAlias
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from surefoot.base.draws import Draws
 from surefoot.base.types import Array, Settings, Weights
 from surefoot.encoding.encoder import Situations
+from surefoot.encoding.preset import Preset
+
+_LONGEST = 1000  # steps in a chunk
 
 
 class KernelSettings(Settings):
     head: Literal["kernel"] = "kernel"
-    length: int = Field(40, ge=16, le=1000)  # steps in a chunk
+    length: int = Field(40, ge=16, le=_LONGEST)  # steps in a chunk
     bandwidth: PositiveFloat | None = None  # in the observation's units; None chooses it and the scales
     neighbours: PositiveInt | None = None  # the most that count; None is all in reach of a given bandwidth
     plan: Literal["mean", "stored", "nearest"] = "mean"  # of the route; of one of its frames; of the nearest
@@ -22,11 +25,27 @@ class KernelSettings(Settings):
 
 class FlowSettings(Settings):
     head: Literal["flow"] = "flow"
-    length: int = Field(16, ge=16, le=1000)
+    length: int = Field(16, ge=16, le=_LONGEST)
     width: PositiveInt = 256
     blocks: PositiveInt = 3
     euler_steps: PositiveInt = 5
     updates: PositiveInt | None = None  # None scales them to the data
+
+
+class ForeignSettings(Settings):
+    head: Literal["foreign"] = "foreign"
+    source: str
+    task: str | None = None
+    preset: Preset = Preset()  # for its critics
+    shape: tuple[PositiveInt, PositiveInt] | None = None  # of a chunk; None until it has been tried
+    deterministic: bool = False
+
+    @property
+    def length(self) -> int:
+        return self.shape[0] if self.shape else _LONGEST
+
+
+HeadSettings: TypeAlias = KernelSettings | FlowSettings | ForeignSettings
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,7 @@ class Request:
     length: int  # of L steps
     routes: Array | None = None  # (B,) the route tag to keep to, or -1
     corrections: bool = False
+    opening: Array | None = None  # (B, D, A) commands that will be sent before the chunk can start
 
 
 @dataclass(frozen=True)
@@ -47,7 +67,11 @@ class Proposal:
 
 class Proposer(Protocol):
     @property
-    def settings(self) -> KernelSettings | FlowSettings: ...
+    def settings(self) -> HeadSettings: ...
+
+    @property
+    def joins(self) -> bool:
+        """Whether it draws chunks that go on from a request's `opening`."""
 
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal: ...
 

@@ -1,7 +1,15 @@
 """Built-in tasks, their teachers and their presets. Nothing outside this package knows a task by name."""
 
 import gymnasium as gym
+from gymnasium.envs.registration import WrapperSpec
 
+gym.register(
+    "surefoot/Robot-v0",
+    entry_point="surefoot.tasks.robot.env:RobotEnv",
+    nondeterministic=True,
+    disable_env_checker=True,
+    additional_wrappers=(WrapperSpec("VerdictAtDeadline", "surefoot.tasks.robot.env:VerdictAtDeadline", {}),),
+)
 gym.register(
     "surefoot/Slalom-v0",
     entry_point="surefoot.tasks.slalom.env:Slalom",

@@ -5,7 +5,7 @@ from math import isfinite
 from surefoot.analysis.advice import Advice, advise_on
 from surefoot.base.errors import SurefootError
 from surefoot.workflows.fitting import demonstrations, fit
-from surefoot.workflows.inputs import AnyAgent, AnyData, as_agent, as_episodes
+from surefoot.workflows.inputs import AnyAgent, AnyData, as_agent, as_episodes, shown
 
 _DEFAULT_CHUNK_SECONDS, _LEAST_CHUNK = 2.0, 40
 
@@ -18,6 +18,7 @@ def advise(
     room: float | None = None,
     latency: float = 0.0,
     seed: int = 0,
+    device: str = "cpu",
 ) -> Advice:
     """How many steps of a chunk to play, and why. Without an `agent`, a kernel head is fitted to stand in.
 
@@ -32,7 +33,10 @@ def advise(
     if agent is None:
         chunk = round((episodes.schema.fps or 0) * max(_DEFAULT_CHUNK_SECONDS, latency))
         agent = fit(episodes, horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed)
-    agent, played = as_agent(agent), None if rollouts is None else as_episodes(rollouts)
-    for given in filter(None, (episodes, played)):
-        given.schema.require_sizes_of(agent.layout, given.source, "the agent")
+    agent, played = (
+        shown(as_agent(agent, device), episodes),
+        None if rollouts is None else as_episodes(rollouts),
+    )
+    if played:
+        played.schema.require_sizes_of(agent.layout, played.source, "the agent")
     return advise_on(episodes, agent, rollouts=played, room=room, latency=latency, seed=seed)

@@ -14,11 +14,11 @@ from surefoot.episodes.store import write
 from surefoot.reports import figures
 from surefoot.reports.page import Section, write_page
 from surefoot.tasks.showcase import SHOWCASE
-from surefoot.workflows.critics import Score, score
 from surefoot.workflows.fitting import fit
 from surefoot.workflows.improving import Improvement, improve
 from surefoot.workflows.playing import Rollout, Tally, rollout, sweep
 from surefoot.workflows.recording import record
+from surefoot.workflows.scoring import Score, score
 
 _RECORDINGS, _BUDGET, _ROUNDS, _TESTS = 80, 1_000, 5, 500
 _HORIZONS = (1, 2, 4, 8, 12, 20)

@@ -75,6 +75,8 @@ def fit(
     episodes = demonstrations(as_episodes(data))
     encoder = Encoder.fit(episodes, known)
     announce(f"The actions are {encoder.actions.kind}: {encoder.actions.reason}.")
+    if episodes.unseen_cameras:
+        announce(f"The policy does not see {', '.join(episodes.unseen_cameras)}. `inspect` says why.")
     agent = Agent(encoder, fit_head(settings, encoder, episodes, seed, device), Playing(horizon=1), 1)
     steps = known.horizon or advise_on(episodes, agent, seed=seed).horizon
     return replace(agent, playing=Playing(horizon=steps), fitted_horizon=steps)

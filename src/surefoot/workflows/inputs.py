@@ -1,7 +1,8 @@
 """Workflows take each input as the object itself, or as the path or id that names it."""
 
+from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import kind_of
@@ -10,8 +11,10 @@ from surefoot.control.agent import Agent
 from surefoot.control.environment import Environment
 from surefoot.control.storage import load as load_robot_agent
 from surefoot.critics.games.dataset import QuestionSet
+from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers import Columns, read
+from surefoot.policies.foreign.head import as_seen
 
 if TYPE_CHECKING:  # an agent with no network never imports PyTorch
     from surefoot.control.games.agent import GameAgent
@@ -54,6 +57,26 @@ def as_agent(agent: AnyAgent, device: str = "cpu") -> Agent:
             f"{agent} is not a robot's agent. A game model plays with `rollout --cases FILE`."
         )
     return load_robot_agent(agent, device)
+
+
+def ready_for(agent: AnyAgent, env: Environment, device: str = "cpu", **playing: Any) -> Agent:
+    """The agent as it is to play here, with these changes."""
+    agent = as_agent(agent, device).meeting(env.example, env.layout()).but(**playing)
+    if env.hardware and agent.playing.spread and not agent.playing.spread_on_hardware:
+        raise SurefootError(
+            f"This agent varies its chunks at random, and {env.id} is hardware. To allow that, give "
+            f"--spread {agent.playing.spread:g}."
+        )
+    return agent
+
+
+def shown(agent: Agent, episodes: Episodes) -> Agent:
+    """The agent, having learnt from these episodes whatever was not known of its foreign policy."""
+    if agent.foreign and agent.encoder.is_blank:
+        encoder = Encoder.fit(episodes, agent.foreign.settings.preset)
+        agent = replace(agent, encoder=encoder).meeting(next(as_seen(episodes, episodes[0])))
+    episodes.schema.require_sizes_of(agent.layout, episodes.source, "the agent")
+    return agent
 
 
 def as_environment(env: AnyEnvironment) -> Environment:

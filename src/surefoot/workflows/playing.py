@@ -8,21 +8,23 @@ import numpy as np
 
 from surefoot.analysis.statistics import Interval, difference, wilson
 from surefoot.base.draws import episode_seeds
+from surefoot.base.errors import SurefootError
 from surefoot.base.progress import bar
 from surefoot.base.types import Array
 from surefoot.control.agent import Agent
 from surefoot.control.workers import collect
 from surefoot.episodes.model import Episodes
-from surefoot.workflows.inputs import AnyAgent, AnyEnvironment, as_agent, as_environment
+from surefoot.workflows.inputs import AnyAgent, AnyEnvironment, as_environment, ready_for
 
 
 @dataclass(frozen=True)
 class Tally:
-    """How one agent did."""
+    """How one agent did. An aborted episode counts neither for it nor against it."""
 
     executor: str
     horizon: int
     episodes: int
+    aborted: int
     successes: int
     success_rate: float
     interval: Interval
@@ -30,27 +32,38 @@ class Tally:
     draws: float  # decisions an episode
     route_changes: float | None  # an episode, where routes are tagged
     succeeded: Array = field(repr=False, compare=False)
+    finished: Array = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, agent: Agent, played: Episodes) -> "Tally":
-        routes = [episode.decisions.routes for episode in played if episode.decisions]
+        finished = np.array([episode.outcome.known for episode in played])
+        if not finished.any():
+            raise SurefootError(f"All {len(played)} episodes were aborted, so there is no rate to give.")
+        judged = [episode for episode in played if episode.outcome.known]
+        routes = [episode.decisions.routes for episode in judged if episode.decisions]
+        changes = sum(int(np.count_nonzero(np.diff(each))) for each in routes)
         successes = int(played.succeeded.sum())
         return cls(
             executor=agent.playing.executor,
             horizon=agent.playing.horizon,
             episodes=len(played),
+            aborted=len(played) - len(judged),
             successes=successes,
-            success_rate=successes / len(played),
-            interval=wilson(successes, len(played)),
+            success_rate=successes / len(judged),
+            interval=wilson(successes, len(judged)),
             score=float(
-                np.mean([episode.rewards.max() for episode in played if episode.rewards is not None])
+                np.mean([episode.rewards.max() for episode in judged if episode.rewards is not None])
             ),
-            draws=sum(map(len, routes)) / len(played),
-            route_changes=sum(int(np.count_nonzero(np.diff(r))) for r in routes) / len(played)
-            if routes[0][0] >= 0
-            else None,
+            draws=sum(map(len, routes)) / len(judged),
+            route_changes=changes / len(judged) if routes[0][0] >= 0 else None,
             succeeded=played.succeeded,
+            finished=finished,
         )
+
+    def lead_over(self, other: "Tally") -> Interval:
+        """For the difference in success on the same seeds, which are paired unless some were aborted."""
+        paired = not (self.aborted or other.aborted)
+        return difference(self.succeeded[self.finished], other.succeeded[other.finished], paired)
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,9 @@ def rollout(
     *,
     horizon: int | None = None,
     executor: str | None = None,
+    spread: float | None = None,
+    delay: int | None = None,
+    background: bool | None = None,
     keep_candidates: bool = True,
     seed: int = 0,
     device: str = "cpu",
@@ -86,10 +102,18 @@ def rollout(
 
     Without `keep_candidates`, each decision keeps only the chunk that was played, which saves memory.
     """
-    agent = as_agent(agent, device).but(horizon=horizon, executor=executor)
-    played = collect(
-        agent, as_environment(env), episode_seeds(seed, "rollout", episodes), workers, keep_candidates
+    env, seeds = as_environment(env), episode_seeds(seed, "rollout", episodes)
+    agent = ready_for(
+        agent,
+        env,
+        device,
+        horizon=horizon,
+        executor=executor,
+        spread=spread,
+        delay=delay,
+        background=background,
     )
+    played = collect(agent, env, seeds, workers, keep_candidates)
     return Rollout(**vars(Tally.of(agent, played)), played=played)
 
 
@@ -100,27 +124,29 @@ def sweep(
     horizons: Sequence[int] = (),
     executors: Sequence[str] = (),
     *,
+    spread: float | None = None,
+    delay: int | None = None,
+    background: bool | None = None,
     seed: int = 0,
     device: str = "cpu",
     workers: int | None = None,
 ) -> Sweep:
     """Play every executor at every horizon on the seeds of `rollout`, and compare each with the best."""
-    agent, env, seeds = as_agent(agent, device), as_environment(env), episode_seeds(seed, "rollout", episodes)
+    env, seeds = as_environment(env), episode_seeds(seed, "rollout", episodes)
+    agent = ready_for(agent, env, device, spread=spread)
     settings = product(dict.fromkeys(executors) or [None], dict.fromkeys(horizons) or [None])
-    agents = [agent.but(executor=executor, horizon=horizon) for executor, horizon in settings]
+    agents = [agent.but(executor=x, horizon=h, delay=delay, background=background) for x, h in settings]
     tallies = []
     with bar("Sweeping", len(agents)) as advance:
         for each in agents:
             tallies.append(Tally.of(each, collect(each, env, seeds, workers, candidates=False)))
             advance(1)
-    best = max(tallies, key=lambda tally: (tally.successes, -tally.draws))
+    best = max(tallies, key=lambda tally: (tally.success_rate, -tally.draws))
     rows = tuple(
         Row(
             **vars(tally),
             difference=tally.success_rate - best.success_rate,
-            difference_interval=(0, 0)
-            if tally is best
-            else difference(tally.succeeded, best.succeeded, paired=True),
+            difference_interval=(0, 0) if tally is best else tally.lead_over(best),
         )
         for tally in tallies
     )

@@ -89,6 +89,6 @@ class _Teaching:
     def player(self, seeds: Array, deadline: int, limits: Array) -> "_Teaching":
         return replace(self, seeds=seeds)
 
-    def act(self, observations: Array, live: Array) -> tuple[Array, None]:
+    def act(self, observations: Array, live: Array, raw: object = None) -> tuple[Array, None]:
         assert self.seeds is not None
         return self.teacher.plan(observations, self.seeds % len(self.teacher.routes), 1)[:, 0], None

@@ -24,6 +24,7 @@ class Stage:
     longest: int  # the most steps that a chunk can have
     low: Array  # (A,) the action space
     high: Array
+    spare: int = 0  # steps to keep past the horizon, to play while the next chunk is awaited
 
 
 class Commit:
@@ -31,10 +32,12 @@ class Commit:
 
     usual_horizon: ClassVar[int | None] = None  # None: the horizon advised for the agent
     lookahead: ClassVar[int] = 0  # the steps of a chunk that it reads beyond the horizon
+    open_loop: ClassVar[bool] = True  # whether the commands of a whole horizon are known at its start
+    steady: ClassVar[bool] = True  # whether it decides exactly once a horizon
 
     def __init__(self, stage: Stage) -> None:
         self.stage, self.actions = stage, stage.encoder.actions
-        self.length = min(stage.horizon + self.lookahead, stage.longest)
+        self.length = min(stage.horizon + stage.spare + self.lookahead, stage.longest)
         self.chunks = np.zeros((stage.size, self.length, len(stage.low)), np.float32)
         self.ages = np.zeros(stage.size, np.int64)  # steps played of the chunk in force
         self.terms = np.zeros(stage.size, np.int64)  # steps to play of it; 0 before the first
@@ -101,6 +104,7 @@ class Ensemble(Commit):
     """
 
     usual_horizon = 12
+    open_loop = steady = False
 
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
@@ -119,6 +123,13 @@ class Ensemble(Commit):
             self._counts[1:] + 1,
         )
         return np.asarray(sums[:, 0] / masses[0])
+
+
+def require_known_actions(encoder: Encoder, what: str) -> None:
+    if encoder.is_blank:
+        raise SurefootError(
+            f"{what} needs to know what the actions mean. Wrap the policy with --data DEMONSTRATIONS."
+        )
 
 
 def step_of(sequences: Array, steps: Array) -> Array:

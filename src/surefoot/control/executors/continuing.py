@@ -3,9 +3,10 @@
 import numpy as np
 
 from surefoot.base.types import Array
-from surefoot.control.executors.commit import Commit, Stage, step_of
+from surefoot.control.executors.commit import Commit, Stage, require_known_actions, step_of
 from surefoot.encoding.actions import ROUTE_RADIUS, ROUTE_STEPS
-from surefoot.policies.proposer import Proposal, Request
+from surefoot.encoding.encoder import Encoder
+from surefoot.policies.proposer import Proposal, Proposer, Request
 
 _CANDIDATES = 16
 _DECAY = 0.9  # of a step's say, against the step before
@@ -21,6 +22,11 @@ class Coherent(Commit):
 
     usual_horizon = 1
     lookahead = ROUTE_STEPS
+    open_loop = False
+
+    @classmethod
+    def check(cls, encoder: Encoder, proposer: Proposer) -> None:
+        require_known_actions(encoder, f"The executor {cls.__name__.lower()}")
 
     def request(self, rows: Array) -> Request:
         return Request(_CANDIDATES, self.length)
@@ -41,6 +47,7 @@ class Adaptive(Coherent):
     """
 
     usual_horizon = 12
+    steady = False
 
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)

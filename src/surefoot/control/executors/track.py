@@ -9,7 +9,7 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.executors.commit import Commit, Stage, step_of
+from surefoot.control.executors.commit import Commit, Stage, require_known_actions, step_of
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.plant import RESPONSES, Plant
 from surefoot.policies.proposer import Proposal, Proposer, Request
@@ -23,6 +23,7 @@ class Track(Commit):
     """Steer along the chunk for `horizon` steps, so that noise does not add up."""
 
     usual_horizon = 12
+    open_loop = False
     lookahead = int((_DELAYS + _LAGS).max()) + 1
 
     def __init__(self, stage: Stage) -> None:
@@ -38,6 +39,7 @@ class Track(Commit):
 
     @classmethod
     def check(cls, encoder: Encoder, proposer: Proposer) -> None:
+        require_known_actions(encoder, "The executor track")
         if encoder.actions.kind == "positions":
             raise SurefootError(
                 "The executor track is for actions that are rates. These are positions, which the robot "

@@ -24,7 +24,7 @@ class GamePlayer:
     forecast: Callable[[Views, Array], Array] | None = None  # of the moves played
     step: int = 0
 
-    def act(self, observations: Array, live: Array) -> tuple[Array, Decided]:
+    def act(self, observations: Array, live: Array, raw: object = None) -> tuple[Array, Decided]:
         rows = np.flatnonzero(live)
         views = Views.of(observations[rows, 0])
         if not views.offered.any(axis=1).all():

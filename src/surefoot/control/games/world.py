@@ -11,10 +11,10 @@ import numpy as np
 from surefoot.base.draws import named_seed
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.environment import Stepped
+from surefoot.control.copies import Stepped
 from surefoot.control.loop import Actor
 from surefoot.control.workers import play_blocks
-from surefoot.episodes.model import GAMES, Episode, Episodes
+from surefoot.episodes.model import GAMES, Episode, Episodes, Schema
 from surefoot.episodes.origins import Case
 from surefoot.episodes.views import Views
 from surefoot.tasks.games.game import Game, Observation, make_game
@@ -68,7 +68,7 @@ class GameWorld:
                     f"The case {first.id} names the task {first.task}, not {game.task}. Correct it."
                 )
 
-    def copies(self, count: int, names: tuple[str, ...]) -> "_Games":
+    def copies(self, count: int, layout: Schema) -> "_Games":
         games = [cast(Game, gym.make(self._spec).unwrapped) for _ in range(count)]
         return _Games(games, self._cases, self._teach)
 
@@ -81,6 +81,8 @@ class GameWorld:
 
 
 class _Games:
+    raw = None
+
     def __init__(self, games: list[Game], cases: Mapping[int, Case], teach: bool) -> None:
         self._games, self._cases, self._teach = games, cases, teach
 

@@ -18,9 +18,9 @@ from surefoot.critics.games.questions import Booleans
 from surefoot.critics.games.validation import check_episodes
 from surefoot.episodes.model import Episode
 from surefoot.episodes.origins import SPLITS
-from surefoot.workflows.critics import Score
 from surefoot.workflows.games.questions import AnyQuestions, as_questions
 from surefoot.workflows.inputs import AnyData, as_episodes, read_for_critic
+from surefoot.workflows.scoring import Score
 
 
 @dataclass(frozen=True)

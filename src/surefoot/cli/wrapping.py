@@ -1,0 +1,35 @@
+"""The command that takes in a policy made elsewhere."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import surefoot
+from surefoot.base.folders import check_output
+from surefoot.cli import options as o
+from surefoot.cli.shell import Answer
+
+
+def wrap(
+    source: Annotated[
+        str, Argument(help="file.py:function, module:function, a LeRobot checkpoint, or ws://…")
+    ],
+    out: o.Out,
+    columns: "surefoot.Columns",
+    task: Annotated[str | None, Option(help="The instruction that the policy is given.")] = None,
+    data: Annotated[Path | None, Option(help="Its demonstrations, which show what its actions mean.")] = None,
+    preset: o.Preset = None,
+    horizon: Annotated[
+        int | None, Option(help="The steps of a chunk to play. Default: its own, or 8.")
+    ] = None,
+    device: o.Device = "cpu",
+    overwrite: o.Overwrite = False,
+) -> Answer:
+    """Make an agent of your own policy, and leave its weights alone."""
+    check_output(out, overwrite)
+    shown = data and surefoot.read(data, columns)
+    agent = surefoot.wrap(source, task=task, data=shown, preset=preset, horizon=horizon, device=device)
+    agent.save(out, overwrite)
+    horizon = agent.playing.horizon
+    return Answer({"horizon": horizon}, f"Wrote {out}, which plays up to {horizon} steps of each chunk.")

@@ -1,0 +1,84 @@
+"""Playing on while the next chunk is worked out.
+
+step        0  1  2  3  4  5  6  7  8  9  10       with a horizon of 4 and a delay of 3
+asked       A           B           C              A is waited for, since nothing moves before it
+played      A0 A1 A2 A3 A4 A5 A6 B3 B4 B5 B6       B starts at the steps consumed since it was asked for
+
+B is drawn to open with A4 A5 A6, which are sent meanwhile, so the two join without a jump. Chunks are in
+the robot's own units, never relative to a pose, so they share one frame.
+"""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from surefoot.base.types import Array
+from surefoot.control.player import Choice, Decided, Player
+from surefoot.encoding.encoder import Situations
+
+_CANDIDATES = 16  # among which to look for one that joins
+
+
+class LatePlayer(Player):
+    """Each decision arrives `delay` steps after it was asked for or, in the background, when it is ready."""
+
+    _awaited: Future[Choice] | None = None
+    _asked = 0  # the age of the chunk in force when the next was asked for
+
+    def advance(self, at: Situations, live: Array) -> Decided | None:
+        if self.step == 0:
+            return super().advance(at, live)
+        decided = self._receive(live)
+        if self._awaited is None and self.executor.due(at.observations)[live].all():
+            self._ask(np.flatnonzero(live), at)
+        return decided
+
+    def command(self, observations: Array) -> Array:
+        run_out = self._age >= self.executor.length
+        commands = super().command(observations)
+        stage = self.executor.stage
+        return np.clip(0 * commands, stage.low, stage.high, dtype=np.float32) if run_out else commands
+
+    @property
+    def _age(self) -> int:
+        """Of the chunk in force. Live rows decide together, and those that have ended grow older."""
+        return int(self.executor.ages.min())
+
+    @cached_property
+    def _thread(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(1, "inference")
+
+    def _ask(self, rows: Array, at: Situations) -> None:
+        agent, executor, self._asked = self.agent, self.executor, self._age
+        steps = np.minimum(self._asked + np.arange(agent.playing.delay), executor.length - 1)
+        opening = executor.chunks[rows[:, None], steps]
+        request = replace(executor.request(rows), opening=opening)
+        if not agent.foreign and not agent.proposer.joins:
+            request = replace(request, count=_CANDIDATES)
+
+        def mismatch(chunks: Array) -> Array | None:
+            if agent.proposer.joins:
+                return None
+            return np.asarray(np.square(chunks[:, :, : len(steps)] - opening[:, None]).sum(axis=(2, 3)))
+
+        choose = partial(self.choose, rows, at.only(rows), request, self.step, mismatch)
+        if agent.playing.background:
+            self._awaited = self._thread.submit(choose)
+        else:
+            self._awaited = Future()
+            self._awaited.set_result(choose())
+
+    def _receive(self, live: Array) -> Decided | None:
+        if self._awaited is None:
+            return None
+        playing, consumed = self.agent.playing, min(self._age, self.executor.length) - self._asked
+        ready = self._awaited.done() if playing.background else consumed >= playing.delay
+        # With nothing left to play, rates stop the robot. Any other robot holds still if it is sent nothing.
+        if not ready and (self._age < self.executor.length or self.agent.encoder.actions.plant):
+            return None
+        choice, self._awaited = self._awaited.result(), None
+        decided = self.start(choice)
+        self.executor.ages[decided.rows] = consumed
+        return Decided(*(field[live[decided.rows]] for field in decided))

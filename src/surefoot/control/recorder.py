@@ -1,0 +1,79 @@
+"""Logging episodes from a user's own control loop."""
+
+import uuid
+from typing import Any
+
+import numpy as np
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array, Location
+from surefoot.control.agent import Agent
+from surefoot.control.loop import by_episode
+from surefoot.control.observations import layout_of, observe, require_finite
+from surefoot.control.player import Decided
+from surefoot.episodes.journal import Journal
+from surefoot.episodes.model import Episode, Outcome, Schema
+
+
+class Recorder:
+    """Call `step` once a step, and `finish` when the episode ends. `surefoot.read(path)` opens the result.
+
+    Each episode is on disk once it is finished, and a later recorder adds to the same folder. Give the
+    `agent` that acts, to keep its decisions too. `deadline` is the steps that an episode is allowed.
+    """
+
+    def __init__(
+        self,
+        path: Location,
+        agent: Agent | None = None,
+        *,
+        deadline: int | None = None,
+        fps: float | None = None,
+    ) -> None:
+        self._journal, self._agent, self._deadline, self._fps = Journal(path), agent, deadline, fps
+        self._layout: Schema | None = None
+        self._frames: list[tuple[Array, Array]] = []
+        self._decisions: list[Decided] = []
+
+    def step(self, observation: Any, action: Any) -> None:
+        """Log a raw observation, and the command that was sent after it."""
+        command, agent = np.array(action, np.float32).ravel(), self._agent
+        layout = self._layout or (agent.layout if agent else layout_of(observation, len(command))).but(
+            fps=self._fps
+        )
+        values = observe([observation], layout)[0]
+        if (len(values), len(command)) != (layout.observation_dim, layout.action_dim):
+            raise SurefootError(
+                f"This step has {len(values)} observed numbers and {len(command)} commanded, where the "
+                f"recording has {layout.observation_dim} and {layout.action_dim}."
+            )
+        require_finite(np.r_[values, command], layout.observation_names + layout.action_names, "This step")
+        if agent and agent.steps != len(self._frames) + 1:
+            raise SurefootError(
+                "Call agent.reset() for each episode, and recorder.step() after each agent.act()."
+            )
+        if agent and agent.decided:
+            self._decisions.append(agent.decided)
+        self._layout = layout
+        self._frames.append((values, command))
+
+    def finish(self, outcome: Outcome | str | bool) -> None:
+        """Save the episode, with its outcome: success, failure, timeout, abort or unknown; or a Boolean."""
+        if isinstance(outcome, bool | np.bool_):
+            outcome = Outcome.SUCCESS if outcome else Outcome.FAILURE
+        if outcome not in list(Outcome):
+            raise SurefootError(f"An outcome is one of {', '.join(Outcome)} (got {outcome!r}).")
+        if not (self._frames and self._layout):
+            raise SurefootError("This episode has no steps. Call recorder.step() first.")
+        observations, actions = (np.array(column) for column in zip(*self._frames, strict=True))
+        episode = Episode(
+            uuid.uuid4().hex[:12],
+            observations,
+            actions,
+            Outcome(outcome),
+            decisions=by_episode(self._decisions, 1)[0],
+            deadline=self._deadline,
+            policy=self._agent.identity if self._agent else None,
+        )
+        self._journal.append(episode, self._layout)
+        self._frames, self._decisions = [], []

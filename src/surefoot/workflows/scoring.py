@@ -1,0 +1,118 @@
+"""Judging a critic's probabilities, and its alarm, on episodes that it has not learnt from."""
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import TypeAlias
+
+import numpy as np
+
+from surefoot.analysis.statistics import Interval, clustered_mean
+from surefoot.base.errors import SurefootError
+from surefoot.base.folders import kind_of
+from surefoot.base.types import Array, Location
+from surefoot.critics.alarm import FALSE_ALARMS, Warnings, first_sounded, set_alarm, successes_needed
+from surefoot.critics.critic import Critic, load_critic
+from surefoot.critics.questions import Questions, labelled
+from surefoot.critics.scores import brier_scores, by_time_alone, calibration_error, log_losses
+from surefoot.episodes.model import Episodes
+from surefoot.workflows.inputs import AnyData, as_agent, as_episodes
+
+AnyCritic: TypeAlias = Critic | Location
+
+
+@dataclass(frozen=True)
+class Score:
+    """Means over decisions. A Brier score is 2·(p − y)², so always saying a half scores 0.5."""
+
+    episodes: int
+    decisions: int
+    brier: float
+    brier_interval: Interval | None
+    nll: float
+    ece: float
+    prior_brier: float  # of the training episodes' success rate
+    time_brier: float  # of their success rate by the time elapsed
+    left_out: int  # episodes that the critic learnt from, or that have no outcome
+    alarm: Warnings | None = None  # on the episodes that it was not set on
+    time_alarm: Warnings | None = None  # of one that sounds when an episode has run too long
+
+
+def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
+    """Judge a critic, or a saved agent's forecaster, on real outcomes."""
+    critic, given = as_critic(critic, device), as_episodes(data)
+    fresh, settings = unseen(critic, given), critic.settings
+    questions, stated = _asked(critic, fresh)
+    outcomes, briers = questions.outcomes, brier_scores(stated, questions.outcomes)
+    by_time = by_time_alone(settings.baselines, questions.elapsed(settings.deadline))
+    return Score(
+        len(fresh),
+        len(questions),
+        float(briers.mean()),
+        clustered_mean(briers, questions.owners),
+        float(log_losses(stated, outcomes).mean()),
+        calibration_error(stated, outcomes),
+        float(brier_scores(settings.baselines.constant, outcomes).mean()),
+        float(brier_scores(by_time, outcomes).mean()),
+        len(given) - len(fresh),
+        *_warnings(critic, fresh, questions, stated),
+    )
+
+
+def with_alarm(critic: Critic, held_out: Episodes, false_alarms: float | None) -> Critic:
+    """The critic with its alarm set. Too few successes leave it without, unless a rate was asked for."""
+    questions, stated = _asked(critic, held_out)
+    alarm = set_alarm(stated, questions.owners, held_out, false_alarms or FALSE_ALARMS)
+    if false_alarms and alarm is None:
+        raise SurefootError(
+            f"An alarm with {false_alarms:.1%} false alarms needs {successes_needed(false_alarms)} held-out "
+            f"successes, and {held_out.source} has {held_out.succeeded.sum()}. "
+            "Play more, or allow a higher rate."
+        )
+    return Critic.restore(critic.settings.but(alarm=alarm), critic.weights())
+
+
+def unseen(critic: Critic, episodes: Episodes) -> Episodes:
+    """Those with an outcome that the critic has not learnt from."""
+    episodes.schema.require_sizes_of(critic.settings.encoder.layout, episodes.source, "the critic")
+    seen = set(critic.settings.seen)
+    if fresh := [episode for episode in labelled(episodes) if episode.fingerprint() not in seen]:
+        return episodes.holding(fresh)
+    raise SurefootError(
+        f"The critic learnt from every episode of {episodes.source}. Play more with another --seed."
+    )
+
+
+def as_critic(critic: AnyCritic, device: str = "cpu") -> Critic:
+    if isinstance(critic, Critic):
+        return critic
+    if kind_of(critic) != "agent":
+        return load_critic(critic, device)
+    if forecaster := as_agent(critic, device).forecaster:
+        return forecaster
+    raise SurefootError(
+        f"{critic} is an agent with no forecaster. Give a folder that `train` or `improve` wrote."
+    )
+
+
+def _asked(critic: Critic, episodes: Episodes) -> tuple[Questions, Array]:
+    settings = critic.settings
+    questions = Questions.of(episodes, settings.encoder, settings.horizon, settings.deadline)
+    return questions, questions.answer(critic, questions.played)
+
+
+def _warnings(
+    critic: Critic, episodes: Episodes, questions: Questions, stated: Array
+) -> tuple[Warnings | None, Warnings | None]:
+    alarm = critic.settings.alarm
+    if (
+        alarm is None
+        or not (new := ~np.isin([episode.fingerprint() for episode in episodes], alarm.seen)).any()
+    ):
+        return None, None
+    deadlines = np.array([episode.deadline or critic.settings.deadline for episode in episodes])
+    steps = deadlines[questions.owners] - questions.steps_left[questions.played]
+    sounded, judged = (
+        first_sounded(alarm, stated, steps, questions.owners),
+        episodes.holding(compress(episodes, new)),
+    )
+    return Warnings.of(sounded[new], judged), Warnings.of(np.full(len(judged), alarm.overdue), judged)
