@@ -1,0 +1,134 @@
+"""A LeRobot checkpoint as a policy, with its own pre- and post-processing."""
+
+import inspect
+from collections.abc import Sequence
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.networks import pick_device
+from surefoot.base.types import Array
+from surefoot.policies.foreign.lerobot_checkpoint import fingerprint, lerobot, load, locate
+from surefoot.policies.foreign.lerobot_inputs import Inputs
+from surefoot.policies.foreign.lerobot_noise import seeded_noise
+
+_ROWS, _ROWS_WITH_CAMERAS = 1024, 32  # in one forward pass
+_IMAGES = "observation.images"  # the key under which a model queues all its cameras
+
+
+class LeRobotPolicy:
+    """`source` is a checkpoint's folder or hub id, and `task` the instruction for a policy that reads one."""
+
+    def __init__(self, source: str, task: str | None = None, device: str = "auto") -> None:
+        self.source, self.task, self.device = source, task, pick_device(device)
+        self._lerobot = lerobot("processor")
+        self.folder = locate(source)
+        self._model, self._preprocessor, self._postprocessor = load(self.folder, self.device)
+        self._lock, config = Lock(), self._model.config
+        if (oldest := min(config.observation_delta_indices or [0])) < -1:
+            raise SurefootError(
+                f"{source} looks {-oldest} steps back, and Surefoot keeps only the step before. Use a "
+                "policy with n_obs_steps of 1 or 2."
+            )
+        reads_text = any("Tokenizer" in type(step).__name__ for step in self._preprocessor.steps)
+        if reads_text and not task:
+            raise SurefootError(f"{source} follows an instruction. Give the one it learned with --task TEXT.")
+        self._inputs = self._declared_inputs(adapts=reads_text)
+        self.action_size: int = config.action_feature.shape[0]
+        self.usual_horizon: int = getattr(config, "n_action_steps", 1)
+        # Some models cut a prediction to n_action_steps. Diffusion's starts at its oldest observation.
+        if hasattr(config, "chunk_size"):
+            config.n_action_steps = config.chunk_size
+        elif hasattr(config, "horizon"):
+            config.n_action_steps = config.horizon - config.n_obs_steps + 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LeRobotPolicy, (str(self.folder), self.task, str(self.device))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.folder, self.task)
+
+    @cached_property
+    def deterministic(self) -> bool | None:
+        if self._model.config.type == "act":
+            return True
+        return False if "noise" in inspect.signature(self._model.predict_action_chunk).parameters else None
+
+    @property
+    def action_range(self) -> Array | None:
+        """(A, 2) the lowest and highest action of its training data, where its statistics give those."""
+        statistics = _setting(self._postprocessor, "stats").get("action", {})
+        relative = _setting(self._postprocessor, "relative_step")
+        if not {"min", "max"} <= statistics.keys() or (relative and relative.enabled):
+            return None
+        low, high = np.atleast_2d(statistics["min"], statistics["max"])
+        return np.stack([low.min(axis=0), high.max(axis=0)], axis=1, dtype=np.float32)
+
+    def zeros(self) -> dict[str, Array]:
+        """A blank raw observation that the policy accepts."""
+        return self._inputs.zeros()
+
+    def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
+        """(B, count, L, A): all that the model predicts from now on. A row depends on no other's seed."""
+        history = [previous, observations] if self._model.config.n_obs_steps == 2 else [observations]
+        samples = 1 if self.deterministic else count
+        size = max(1, (_ROWS_WITH_CAMERAS if self._inputs.cameras else _ROWS) // samples)
+        blocks = [slice(start, start + size) for start in range(0, len(observations), size)]
+        with self._lock, torch.inference_mode():  # the model and its processors hold state within a call
+            parts = [self._predict([seen[rows] for seen in history], samples, seeds[rows]) for rows in blocks]
+        return np.concatenate(parts).repeat(count // samples, axis=1)
+
+    def _predict(self, history: list[Sequence[Any]], count: int, seeds: Array) -> Array:
+        for part in self._model, self._preprocessor, self._postprocessor:
+            part.reset()
+        for observations in history:
+            batch = self._remember(self._prepare(observations, count))
+        mixed = torch.autocast(self.device.type, enabled=self._model.config.use_amp)
+        with mixed, seeded_noise(seeds.tolist(), count, self.device):
+            predicted = self._model.predict_action_chunk(batch)
+        actions = self._lerobot.transition_to_policy_action(
+            self._lerobot.policy_output_to_transition(predicted)
+        )
+        if actions.ndim != 3 or len(actions) != len(seeds) * count:
+            raise SurefootError(
+                f"{self.source} predicts an array of shape {tuple(actions.shape)}, where one chunk for each "
+                "observation is needed. Use a policy that predicts chunks, such as ACT or diffusion."
+            )
+        chunks: Array = self._postprocessor(actions).float().cpu().numpy()
+        return chunks.reshape(len(seeds), count, *chunks.shape[1:])
+
+    def _prepare(self, observations: Sequence[Any], count: int) -> Any:
+        batch = self._inputs.batch(observations, self.device)
+        repeated = {name: values.repeat_interleave(count, dim=0) for name, values in batch.items()}
+        return self._preprocessor(repeated | {"task": [self.task or ""] * (len(observations) * count)})
+
+    def _remember(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Put a step in the model's observation queues, if it has any, as its `select_action` would."""
+        queues = getattr(self._model, "_queues", None) or {}
+        batch.pop("action", None)
+        if _IMAGES in queues:
+            batch[_IMAGES] = torch.stack([batch[name] for name in self._inputs.cameras], dim=-4)
+        lerobot("policies.utils").populate_queues(queues, batch)
+        return batch
+
+    def _declared_inputs(self, adapts: bool) -> Inputs:
+        config, statistics = self._model.config, _setting(self._preprocessor, "stats")
+        cameras = {name: (*image.shape[1:], image.shape[0]) for name, image in config.image_features.items()}
+        # A fine-tuned model may still declare the padded state of its base, so the statistics come first.
+        numbers = {
+            name: np.size(statistics.get(name, {}).get("mean", np.empty(feature.shape)))
+            for name, feature in config.input_features.items()
+            if name not in cameras
+        }
+        return Inputs(numbers, cameras, _setting(self._preprocessor, "rename_map"), adapts)
+
+
+def _setting(pipeline: Any, name: str) -> Any:
+    """The first such attribute among a pipeline's steps, or an empty dictionary."""
+    return next((value for step in pipeline.steps if (value := getattr(step, name, None))), {})
