@@ -44,6 +44,9 @@ def serve(
     )
     with server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's Ctrl-C
+        playing = server.agent.playing
+        if playing.spread and not playing.spread_on_hardware:
+            announce(f"Mind hardware: this agent varies its chunks by {playing.spread:g} of a recorded step.")
         rows = server.metadata["action_horizon"]
         announce(f"Serving on {server.address} with an action horizon of {rows}. Ctrl-C stops it.")
         server.wait()

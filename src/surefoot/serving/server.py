@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
 from itertools import count
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import TYPE_CHECKING, Any, Self
 
 from surefoot.base import wire
@@ -60,7 +60,7 @@ class Server:
     def __init__(self, service: Service, access: Access, listener: socket.socket) -> None:
         host, self.port = listener.getsockname()[:2]
         self.address = f"ws://[{host}]:{self.port}" if ":" in host else f"ws://{host}:{self.port}"
-        self.metadata, self.requests = service.metadata(), 0
+        self.agent, self.metadata, self.requests = service.agent, service.metadata(), 0
         self._service, self._access, self._numbers, self._clients = service, access, count(), 0
         self._worker = ThreadPoolExecutor(1)  # a user's policy need not be safe in threads
         self._stop = Future[None]()
@@ -75,8 +75,8 @@ class Server:
 
     def wait(self) -> None:
         """Block until Ctrl-C, or until another thread closes the server."""
-        while self._thread.is_alive():
-            self._thread.join(0.2)  # on Windows, only a wait with a timeout can be interrupted
+        while not self._stop.done():
+            sleep(0.1)  # not join(): once interrupted, it takes the thread for ended
 
     def close(self) -> None:
         if not self._stop.done():
