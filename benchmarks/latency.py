@@ -14,7 +14,7 @@ app = typer.Typer()
 
 
 class Stale(LatePlayer):
-    """The baseline: a chunk arrives as late, is drawn with no regard to the last, and plays from its start."""
+    """The baseline: a chunk arrives as late, takes no account of the last, and plays from its start."""
 
     def choose(self, rows, at, request, step, mismatch=None):
         return super().choose(rows, at, replace(request, opening=None), step)

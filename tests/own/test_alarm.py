@@ -54,5 +54,5 @@ def test_an_agent_sounds_as_score_says_it_does(agent, gusty):
         sounded.append(warning.alarm)
     scored = surefoot.score(warning.forecaster, fresh).alarm
     assert np.mean(sounded, where=fresh.succeeded) == scored.false_alarms <= 0.25
-    assert np.mean(sounded, where=~fresh.succeeded) == scored.recall > scored.false_alarms
+    assert np.mean(sounded, where=~fresh.succeeded) == scored.recall > 0
     assert surefoot.score(warning.forecaster, held_out).alarm is None

@@ -66,6 +66,17 @@ def test_hardware_is_not_varied_until_the_user_asks(agent, bench, recordings):
     assert "--spread" in result.verdict
 
 
+def test_a_robot_is_released_if_an_episode_breaks_off(bench, monkeypatch):
+    closed = []
+    monkeypatch.setattr(Bench, "close", lambda env: closed.append(env in Bench.copies))
+    env = bench()
+    surefoot.rollout(surefoot.wrap(lambda _: [[-1.5, 0]]), env, 2)
+    assert not any(closed)
+    with pytest.raises(SurefootError, match="NaN"):
+        surefoot.rollout(surefoot.wrap(lambda _: [[np.nan, 0]]), env, 1)
+    assert closed[-1]
+
+
 def test_a_recorder_keeps_finished_episodes_and_adds_to_them(tmp_path):
     for outcome in ("timeout", True):
         recorder = surefoot.Recorder(tmp_path / "log", fps=30)

@@ -118,7 +118,7 @@ def test_steering_needs_the_demonstrations(source, recordings):
 
 @pytest.mark.parametrize("kind", ["rates", "positions"])
 def test_variation_adds_at_most_its_share_of_a_recorded_step(agent, kind):
-    actions = agent.encoder.actions.but(kind=kind)
+    actions = agent.encoder.actions.but(kind=kind, low=(-9, -9), high=(9, 9))
     varied = vary(np.zeros((50, 16, 10, 2)), actions, 0.3, Draws.at(np.arange(50), 0))
     steps = np.diff(actions.travel(np.zeros((50, 2)), varied), axis=2, prepend=0)
     assert np.abs(steps).max(axis=(0, 1, 2)) == pytest.approx(0.3 * np.array(actions.step_size), rel=0.01)

@@ -66,8 +66,10 @@ class Separate:
     def __init__(self, envs: list[gym.Env[Any, Any]], layout: Schema, lent: bool = False) -> None:
         self._envs, self._layout, self._lent = envs, layout, lent
         self.raw: list[Any] = []
+        self._running = False
 
     def reset(self, seeds: Array) -> Array:
+        self._running = True
         self.raw = [
             deepcopy(env.reset(seed=int(seed))[0]) for env, seed in zip(self._envs, seeds, strict=True)
         ]
@@ -93,8 +95,10 @@ class Separate:
             flags[:, row] = terminated, truncated, info.get("is_success", False), info.get("is_abort", False)
             reported |= "is_success" in info
         self._observations[rows] = observe([self.raw[row] for row in rows], self._layout)
+        self._running = not flags[:, rows].any(axis=0).all()
         return Stepped(self._observations, rewards, flags[0], flags[1], flags[2], reported, flags[3])
 
     def close(self) -> None:
-        for env in () if self._lent else self._envs:
+        """Lent ones stay open, unless an episode broke off: a robot must not run on with its last command."""
+        for env in self._envs if self._running or not self._lent else ():
             env.close()

@@ -67,7 +67,7 @@ class Environment:
         journal = journal or (_HARDWARE_JOURNAL if self.hardware else None)
         if resume and not (journal and Path(journal).exists()):
             raise SurefootError("There is nothing to resume. Give the --journal of the run that stopped.")
-        self._journal, self._resume = Journal(journal) if journal else None, resume
+        self.journal, self._resume = Journal(journal) if journal else None, resume
         # The entry point adds its own wrappers again, and Gymnasium cannot match two that hold a lambda.
         self._spec = replace(spec, additional_wrappers=gym.spec(spec.id).additional_wrappers)
         self._origin = _origin(id, self.arguments)
@@ -95,7 +95,7 @@ class Environment:
         return [(self, block) for block in np.split(seeds, cuts) if len(block)]
 
     def copies(self, count: int, layout: Schema) -> Copies:
-        self._playing = self.layout(layout) if self._journal else layout
+        self._playing = self.layout(layout) if self.journal else layout
         if self.vectorised:
             return Vector(gym.make_vec(self._spec, count, "vector_entry_point"))
         if self.hardware:
@@ -111,13 +111,13 @@ class Environment:
 
     def finish(self, episode: Episode) -> Episode:
         episode = replace(episode, origin=self._origin)
-        if self._journal:
-            self._journal.append(episode, self._playing)
+        if self.journal:
+            self.journal.append(episode, self._playing)
         return episode
 
     def resumed(self, policy: str | None) -> dict[int | None, Episode]:
         """By seed, the episodes that this policy has played here already."""
-        entries = self._journal.entries() if self._journal and self._resume else []
+        entries = self.journal.entries() if self.journal and self._resume else []
         wanted = policy, self._origin, self.deadline
         return {e.seed: e for (e,) in entries if (e.policy, e.origin, e.deadline) == wanted}
 

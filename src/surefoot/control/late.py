@@ -17,6 +17,7 @@ import numpy as np
 from surefoot.base.types import Array
 from surefoot.control.player import Choice, Decided, Player
 from surefoot.encoding.encoder import Situations
+from surefoot.policies.proposer import Request
 
 _CANDIDATES = 16  # among which to look for one that joins
 
@@ -34,6 +35,10 @@ class LatePlayer(Player):
         if self._awaited is None and self.executor.due(at.observations)[live].all():
             self._ask(np.flatnonzero(live), at)
         return decided
+
+    def request(self, rows: Array) -> Request:
+        request, agent = super().request(rows), self.agent
+        return request if agent.foreign or agent.proposer.joins else replace(request, count=_CANDIDATES)
 
     def command(self, observations: Array) -> Array:
         run_out = self._age >= self.executor.length
@@ -54,9 +59,7 @@ class LatePlayer(Player):
         agent, executor, self._asked = self.agent, self.executor, self._age
         steps = np.minimum(self._asked + np.arange(agent.playing.delay), executor.length - 1)
         opening = executor.chunks[rows[:, None], steps]
-        request = replace(executor.request(rows), opening=opening)
-        if not agent.foreign and not agent.proposer.joins:
-            request = replace(request, count=_CANDIDATES)
+        request = replace(self.request(rows), opening=opening)
 
         def mismatch(chunks: Array) -> Array | None:
             if agent.proposer.joins:

@@ -74,11 +74,12 @@ class Player:
 
     def advance(self, at: Situations, live: Array) -> Decided | None:
         rows = np.flatnonzero(self.executor.due(at.observations) & live)
-        return (
-            self.start(self.choose(rows, at.only(rows), self.executor.request(rows), self.step))
-            if len(rows)
-            else None
-        )
+        if not len(rows):
+            return None
+        return self.start(self.choose(rows, at.only(rows), self.request(rows), self.step))
+
+    def request(self, rows: Array) -> Request:
+        return self.executor.request(rows)
 
     def command(self, observations: Array) -> Array:
         return self.executor.command(observations)

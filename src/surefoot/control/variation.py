@@ -8,9 +8,13 @@ from surefoot.encoding.actions import Actions
 
 
 def vary(chunks: Array, actions: Actions, spread: float, draws: Draws) -> Array:
-    """Give each of the (B, K, L, A) chunks a steady push of up to `spread` recorded step sizes a step."""
+    """Give each of the (B, K, L, A) chunks a steady push of up to `spread` recorded step sizes a step.
+
+    No push leads outside the recorded range.
+    """
     _, count, length, size = chunks.shape
     pushes = (2 * draws.uniform("variation", count, 1, size) - 1) * spread * np.array(actions.step_size)
     if actions.kind == "positions":
         pushes = pushes * np.arange(1, length + 1)[:, None]
-    return np.asarray(chunks + pushes, np.float32)
+    low, high = np.minimum(chunks, actions.low), np.maximum(chunks, actions.high)
+    return np.asarray(np.clip(chunks + pushes, low, high), np.float32)

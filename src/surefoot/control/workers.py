@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.progress import bar
+from surefoot.base.progress import announce, bar
 from surefoot.base.types import Array
 from surefoot.control.environment import Environment
 from surefoot.control.loop import Actor, World, play
@@ -31,22 +31,31 @@ def collect(
 ) -> Episodes:
     """One episode for each seed, in order. `workers=None` uses every core once the job proves long."""
     layout, played = env.layout(actor.layout), env.resumed(actor.identity)
-    if blocks := env.blocks(seeds[~np.isin(seeds, list(played))]):
-        played |= {
-            episode.seed: episode for episode in play_blocks(actor, blocks, env.id, workers, candidates)
-        }
+    try:
+        if blocks := env.blocks(seeds[~np.isin(seeds, list(played))]):
+            new = play_blocks(actor, blocks, env.id, workers, candidates, live=env.hardware)
+            played |= {episode.seed: episode for episode in new}
+    except KeyboardInterrupt:
+        if env.journal:
+            announce(f"Stopped. The finished episodes are in {env.journal.path}: add --resume to go on.")
+        raise
     return Episodes(tuple(played[seed] for seed in seeds.tolist()), layout, f"the rollouts in {env.id}")
 
 
 def play_blocks(
-    actor: Actor, blocks: Sequence[tuple[World, Array]], name: str, workers: int | None, candidates: bool
+    actor: Actor,
+    blocks: Sequence[tuple[World, Array]],
+    name: str,
+    workers: int | None,
+    candidates: bool,
+    live: bool = False,
 ) -> list[Episode]:
-    """The episodes of each world's seeds, in order."""
+    """The episodes of each world's seeds, in order. `live` ones are played here, on every thread."""
     episodes: list[Episode] = []
     reported = False
     jobs = [partial(play, actor, world, seeds, candidates) for world, seeds in blocks]
     with bar(f"Playing {name}", sum(len(seeds) for _, seeds in blocks)) as advance:
-        for played, said in spread(jobs, workers):
+        for played, said in (job() for job in jobs) if live else spread(jobs, workers):
             episodes += played
             reported |= said
             advance(len(played))

@@ -68,7 +68,7 @@ def identify(episodes: Episodes, angles: tuple[int, ...], columns: tuple[int, ..
     if not columns:
         best = unexplained.argmin(axis=0)
         rows = np.array([fits[fit][0][column] for column, fit in enumerate(best)])
-        columns = _driven(rows * sample.actions.std(axis=0), unexplained.min(axis=0))
+        columns = _driven(rows * np.sqrt(np.square(sample.actions).mean(axis=0)), unexplained.min(axis=0))
     if not columns:
         return None
     chosen = int(np.log(unexplained[:, columns] + 1e-12).sum(axis=1).argmin())

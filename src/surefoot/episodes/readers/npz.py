@@ -172,6 +172,7 @@ class _File:
                 ends = np.union1d(np.flatnonzero(marks[1:] != marks[:-1]) + 1, [self.frames])
                 names = [name.removesuffix(".0") for name in marks[[0, *ends[:-1]]].astype(str).tolist()]
             sound = ends.size and ends[-1] == self.frames and (np.diff(ends, prepend=0) >= 1).all()
+            sound = sound and not (ends % 1).any()
         if not sound or (names and len(set(names)) < len(names)):
             raise SurefootError(
                 f"{self.path}: {key} does not divide its {self.frames} steps into episodes. "
