@@ -26,8 +26,8 @@ def trained(tmp_path_factory):
     def checkpoint(kind, camera=0):
         data, out = folder / f"data-{camera}", folder / f"{kind}-{camera}"
         if not data.exists():
-            record(data, 2, camera, steps=24) if camera else record(data, 4)
-        steps, batch_size = (100, 16) if (kind, camera) == ("act", 0) else (2, 2)
+            record(data, 2, camera, steps=24) if camera else record(data, 20)
+        steps, batch_size = (600, 32) if (kind, camera) == ("act", 0) else (2, 2)
         return out if out.exists() else train(data, out, kind, steps, batch_size)
 
     return checkpoint

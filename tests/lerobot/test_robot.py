@@ -50,7 +50,7 @@ class Cart(SlalomArm):
 def keyboard():
     """The far end of a pipe that is standard input."""
     output, writer = os.pipe()
-    with standard_input(output), open(writer, "wb", buffering=0) as far_end:
+    with standard_input(output), os.fdopen(writer, "wb", buffering=0) as far_end:
         yield far_end
     os.close(output)
 

@@ -49,7 +49,7 @@ class Inputs:
 
     def _named(self, observation: Mapping[str, Any]) -> dict[str, Any]:
         """A dictionary in LeRobot's terms or in those of its Gymnasium environments."""
-        features = {}
+        features: dict[str, Any] = {}
         for key, value in observation.items():
             if key == "pixels" and isinstance(value, Mapping):
                 features |= {f"observation.images.{camera}": image for camera, image in value.items()}
