@@ -68,9 +68,10 @@ class Environment:
         if resume and not (journal and Path(journal).exists()):
             raise SurefootError("There is nothing to resume. Give the --journal of the run that stopped.")
         self.journal, self._resume = Journal(journal) if journal else None, resume
-        # The entry point adds its own wrappers again, and Gymnasium cannot match two that hold a lambda.
-        self._spec = replace(spec, additional_wrappers=gym.spec(spec.id).additional_wrappers)
         self._origin = _origin(id, self.arguments)
+        # The made spec also lists the wrappers that a factory adds, which could not be made twice.
+        self._spec = replace(gym.spec(spec.id), kwargs=spec.kwargs, max_episode_steps=self.deadline)
+        self._spec.disable_env_checker = True
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own copies, and the one made here may hold what cannot be sent."""
