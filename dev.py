@@ -24,9 +24,11 @@ def set_up() -> None:
         return
     print("Setting up .venv. This takes a few minutes, once.", file=sys.stderr)
     venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    install = [PROGRAMS / "python", "-m", "pip", "install", "-q", "-c", "constraints.txt", "-e", ".[dev]"]
-    if subprocess.run(install, cwd=ROOT, stdout=sys.stderr).returncode:
-        sys.exit("The installation failed: see pip's message above.")
+    install = [PROGRAMS / "python", "-m", "pip", "install", "-q", "-c", "constraints.txt"]
+    # The tests drive `serve` with openpi's own client, which pins NumPy 1 but runs on 2.
+    for wanted in (["-e", ".[dev]"], ["--no-deps", "openpi-client"]):
+        if subprocess.run([*install, *wanted], cwd=ROOT, stdout=sys.stderr).returncode:
+            sys.exit("The installation failed: see pip's message above.")
     for old in VENV.glob("installed-*"):
         old.unlink()
     stamp.touch()

@@ -28,7 +28,8 @@ from surefoot.critics.targets import LABELS_DRAWN, expected_value, mixed_loss, n
 from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Episodes
 
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 20, 1_500, 10_000
+_PASSES = 20
+_FEWEST_UPDATES = 300  # twelve copies of the target network
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,11 @@ def cross_entropy(critic: C, material: Material[C]) -> float:
     return total
 
 
+def updates_for(decisions: float, each: float, usual: int, most: int) -> int:
+    """`each` for every decision. That is raised to the `usual` number, short of learning a few by heart."""
+    return int(min(max(each * decisions, min(usual, decisions / 4), _FEWEST_UPDATES), most))
+
+
 def fit_critic(
     episodes: Episodes,
     encoder: Encoder,
@@ -182,9 +188,7 @@ def fit_critic(
     where = pick_device(device)
     questions = Questions.of(episodes, encoder, horizon, deadline)
     checks = Material(Questions.of(development, encoder, horizon, deadline)) if development else None
-    steps = training.steps or int(
-        np.clip(_PASSES * len(questions) / training.batch_questions, _FEWEST_STEPS, _MOST_STEPS)
-    )
+    steps = training.steps or updates_for(len(questions), _PASSES / training.batch_questions, 1_500, 10_000)
     everything = episodes + development if development else episodes
     settings = CriticSettings(
         encoder=encoder,

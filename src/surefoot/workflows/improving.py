@@ -18,6 +18,7 @@ from surefoot.control.agent import Agent
 from surefoot.control.workers import collect
 from surefoot.critics.questions import FEWEST_EPISODES, deadline_of, labelled
 from surefoot.critics.settings import Training
+from surefoot.critics.trainer import updates_for
 from surefoot.episodes.model import Episodes
 from surefoot.workflows.choosers import NO_CHOICE, Course, offers_a_choice
 from surefoot.workflows.critics import require_both_outcomes, train_and_test
@@ -139,7 +140,7 @@ def _next_player(history: list[Round], course: Course, last: bool) -> tuple[str,
     # A round whose chunks are too short for the chooser serves only as a measure.
     taught = [r.played for r in history if r.agent.playing.reach >= learner.playing.reach]
     episodes = sum(taught[1:], taught[0]) if taught else _as_log(history[0].played)
-    steps = int(np.clip(history[-1].played.frames / learner.playing.horizon / 7, 1_000, 4_000))
+    steps = updates_for(history[-1].played.frames / learner.playing.horizon, 1 / 7, 1_000, 4_000)
     learner = course.teach(replace(learner, chooser=history[-1].agent.chooser), episodes, steps, len(history))
     if learner.playing.spread and not last:
         return "exploring", learner.but(epsilon=_EPSILON)
