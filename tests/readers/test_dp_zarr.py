@@ -57,7 +57,7 @@ def test_flags(tmp_path):
         ({"ends": (3, 3, 5)}, "that rise"),
         ({"ends": (3, 6)}, "counts 6 frames"),
         ({"state": np.where(STATE == 8, np.nan, STATE)}, r"episode 1, frame 0: state\[1\] is nan"),
-        ({"state": np.ones((5, 16, 16, 3))}, "holds images"),
+        ({"action": np.ones((5, 16, 16, 3))}, "action holds images"),
     ],
 )
 def test_bad_buffers_name_the_cause(tmp_path, options, message):
@@ -99,3 +99,19 @@ def test_a_pickle_is_never_decoded(tmp_path, monkeypatch, change):
 def test_a_zip_of_something_else(tmp_path):
     with pytest.raises(SurefootError, match="no meta/episode_ends"):
         read(shutil.make_archive(str(tmp_path / "other"), "zip", buffer(tmp_path) / "data"))
+
+
+def test_images_of_floats_are_used_when_asked_for(tmp_path, looking, pictures, assert_filmed):
+    root = buffer(tmp_path, img=pictures[:5].astype(np.float32))
+    assert read(root).unseen_cameras == ("img",)
+    assert_filmed(read(root, looking.but(cameras=("img",))), "img", pictures[:5])
+    (root / "data/img/1.0.0.0").unlink()
+    with pytest.raises(SurefootError, match="img lacks its chunk"):
+        read(root, looking.but(cameras=("img",)))
+
+
+@pytest.mark.filterwarnings("ignore:The data type")
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_outcomes_in_words(tmp_path, zarr_format):
+    root = buffer(tmp_path, zarr_format=zarr_format, success=np.array(["", "", "abort", "no", "timeout"]))
+    assert [e.outcome for e in read(root)] == ["abort", "timeout"]

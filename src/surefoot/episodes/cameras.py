@@ -1,6 +1,6 @@
 """Cameras, as a schema knows them. Their embeddings are the last columns of an observation, in order."""
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from surefoot.base.types import Settings
 
@@ -12,6 +12,7 @@ class Camera(Settings):
     encoder: str = DEFAULT_ENCODER  # a frozen vision model: a Hugging Face id, or a folder
     size: PositiveInt  # of an embedding
     pixels: PositiveInt = 112  # a frame is resized to a square of this side
+    grain: NonNegativeInt = 8  # levels of fixed noise, under which a video and a live frame look alike
     layers: PositiveInt = 6  # of a transformer: the later ones cost time, and place things no better
     grid: PositiveInt = 4  # an embedding tells grid x grid regions of the frame apart
     checksum: str | None = None  # of the encoder's files

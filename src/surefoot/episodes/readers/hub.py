@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.folders import MANIFEST
+from surefoot.base.progress import announce
 from surefoot.episodes.readers.columns import listed
 from surefoot.episodes.readers.files import Downloads
 from surefoot.episodes.readers.lerobot_meta import INFO
@@ -42,63 +43,62 @@ class Address:
 
     def fetch(self, path: Path) -> tuple[Path, Downloads]:
         """Where the recording now is, and a LeRobot dataset's videos, which wait until they are wanted."""
-        root, files, online = self._survey(path)
+        files, cached = self._survey(path)
         inner = PurePosixPath(self.inner)
         names = [file.relative_to(inner) for file in map(PurePosixPath, files) if file.is_relative_to(inner)]
         target, patterns = _needed(
             [name.as_posix() for name in names], f"hf:{self.repo}/{self.inner}".rstrip("/")
         )
-        if not online:
-            return root / inner / target, {}
-        download = partial(self._download, root.name)
-        download([(glob.escape(str(inner)) / PurePosixPath(pattern)).as_posix() for pattern in patterns])
+        if cached:
+            return cached / inner / target, {}
+        announce(f"Fetching {self.repo} from Hugging Face.")
+        inside = PurePosixPath(glob.escape(self.inner))
+        root = self._download(self.revision, [str(inside / pattern) for pattern in patterns])
+        download = partial(self._download, root.name)  # of the same commit
         videos = (file for file in files if file.endswith(".mp4"))
         return root / inner / target, {root / file: partial(download, [glob.escape(file)]) for file in videos}
 
-    def _survey(self, path: Path) -> tuple[Path, list[str], bool]:
-        """The snapshot's folder, its files, and whether the Hub answered. If not, the cache stands in."""
+    def _survey(self, path: Path) -> tuple[list[str], Path | None]:
+        """The repository's files. If the Hub does not answer, those of a cached snapshot, and its folder."""
         try:
             hub = import_extra("huggingface_hub", "hub")
         except SurefootError as error:
             raise SurefootError(f"{path} does not exist. Is it a Hugging Face dataset? {error}") from error
-        snapshot = partial(
-            hub.snapshot_download, self.repo, repo_type="dataset", revision=self.revision, allow_patterns=[]
-        )
-        with _quietly():
-            try:
-                listing = hub.HfApi().dataset_info(self.repo, revision=self.revision, timeout=_PATIENCE)
-                return Path(snapshot()), [file.rfilename for file in listing.siblings], True
-            except Exception as error:  # its HTTP client has changed between versions, and its errors with it
-                status = getattr(getattr(error, "response", None), "status_code", None)
-            try:
-                root = Path(snapshot(local_files_only=True))
-            except (OSError, ValueError):
-                answer = (
-                    "has no such dataset that you may read (for a private one, run `hf auth login`)"
-                    if status in (401, 403, 404)
-                    else "could not be reached to look for a dataset of that name"
-                )
-                raise SurefootError(f"{path} does not exist, and Hugging Face {answer}.") from None
-        return root, [file.relative_to(root).as_posix() for file in root.rglob("*") if file.is_file()], False
+        try:
+            listing = hub.HfApi().dataset_info(self.repo, revision=self.revision, timeout=_PATIENCE)
+            return [file.rfilename for file in listing.siblings], None
+        except Exception as error:  # its HTTP client has changed between versions, and its errors with it
+            status = getattr(getattr(error, "response", None), "status_code", None)
+        try:
+            root = self._download(self.revision, [], local_files_only=True)
+        except SurefootError:
+            answer = (
+                "has no such dataset that you may read (for a private one, run `hf auth login`)"
+                if status in (401, 403, 404)
+                else "could not be reached to look for a dataset of that name"
+            )
+            raise SurefootError(f"{path} does not exist, and Hugging Face {answer}.") from None
+        return [file.relative_to(root).as_posix() for file in root.rglob("*") if file.is_file()], root
 
-    def _download(self, commit: str, patterns: Sequence[str]) -> None:
-        hub = import_extra("huggingface_hub", "hub")
+    def _download(self, revision: str | None, patterns: Sequence[str], **options: bool) -> Path:
+        download = partial(import_extra("huggingface_hub", "hub").snapshot_download, repo_type="dataset")
         try:
             with _quietly():
-                hub.snapshot_download(
-                    self.repo, repo_type="dataset", revision=commit, allow_patterns=patterns
-                )
+                return Path(download(self.repo, revision=revision, allow_patterns=patterns, **options))
         except Exception as error:
             cause = str(error).partition("\n")[0]
             raise SurefootError(
-                f"Cannot download {self.repo} ({cause:.160}). Run this again to resume."
+                f"Cannot download {self.repo} ({cause:.160}). Try again to resume."
             ) from error
 
 
 def _needed(names: Sequence[str], where: str) -> tuple[str, list[str]]:
     """Among a folder's files, the path of its one recording, and patterns for the files to fetch."""
     if INFO in names:
-        return ".", ["meta/*", "*.parquet"]
+        return ".", [
+            "meta/*",
+            "data/*.parquet" if any(name.startswith("data/") for name in names) else "*.parquet",
+        ]
     if any(mark in names for mark in _FOLDER_MARKS):
         return ".", ["*"]
     if names == ["."]:

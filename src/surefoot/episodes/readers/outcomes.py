@@ -107,13 +107,15 @@ def _last_word(words: Array, column: str | None, where: str) -> Outcome:
 
 
 def _side_column(sheet: Sheet, names: Sequence[str]) -> str:
-    for name in names:
-        if name in sheet.header:
-            return name
-    raise SurefootError(
-        f"{sheet.file} has no column {names[0]!r}, only {listed(sheet.header)}. "
-        "Head its columns episode, outcome."
-    )
+    found = [name for name in names if name in sheet.header]
+    if len(found) > 1:
+        raise SurefootError(f"{sheet.file} has both {found[0]} and {found[1]}. Rename or remove one.")
+    if not found:
+        raise SurefootError(
+            f"{sheet.file} has no column {names[0]!r}, only {listed(sheet.header)}. "
+            "Head its columns episode, outcome."
+        )
+    return found[0]
 
 
 def _plain(name: str) -> str:

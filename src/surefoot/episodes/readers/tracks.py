@@ -105,7 +105,7 @@ def gather(archive: Archive, columns: Columns) -> Recording:
             key: Footage(partial(steps, key, _pictured), partial(steps, key, _content))
             for key in keys_of(archive.kinds, "camera")
         },
-        scene=archive.scene if archive.scene in archive.kinds else None,
+        scene=archive.scene if archive.scene in keys_of(archive.kinds, "vector") else None,
     )
 
 

@@ -1,9 +1,10 @@
 """Frames to embeddings, by a frozen pretrained encoder. Recorded and live frames both pass through `embed`.
 
-frame -> a square -> the encoder's map of features -> means over grid x grid regions -> a fixed projection
+frame -> a square, plus fixed grain -> the encoder -> means over grid x grid regions -> a fixed projection
 
-Control needs to know where things are, so the regions are kept apart. Nothing is fitted to data, so the
-embeddings of two recordings, or of a recording and a robot, can be compared.
+On a flat surface an encoder responds strongly to a codec's faint marks, which live frames lack; the grain
+drowns them. Control needs to know where things are, so the regions are kept apart. Nothing is fitted to data,
+so the embeddings of two recordings, or of a recording and a robot, can be compared.
 """
 
 import numpy as np

@@ -28,13 +28,15 @@ class Network:
 
     @torch.inference_mode()
     def embed(self, images: Array, camera: Camera) -> Array:
-        regions = functional.adaptive_avg_pool2d(self.features(images, camera.pixels), camera.grid).flatten(1)
-        return (regions.cpu().double() @ _projection(regions.shape[1], camera.size)).float().numpy()
+        regions = functional.adaptive_avg_pool2d(self.features(images, camera), camera.grid).flatten(1).cpu()
+        projection = _fixed_noise(regions.shape[1], camera.size)  # keeps distances, roughly
+        return (regions @ projection / math.sqrt(len(projection))).numpy()
 
-    def features(self, images: Array, pixels: int) -> Tensor:
-        """(B, channels, rows, columns), for frames resized to a square of `pixels`."""
-        frames = torch.from_numpy(np.array(images, order="C")).permute(0, 3, 1, 2)
-        squares = functional.interpolate(frames, pixels, mode="bilinear", antialias=True) / 255
+    def features(self, images: Array, camera: Camera) -> Tensor:
+        """(B, channels, rows, columns)"""
+        frames, pixels = torch.from_numpy(np.array(images, order="C")).permute(0, 3, 1, 2), camera.pixels
+        squares = functional.interpolate(frames, pixels, mode="bilinear", antialias=True)
+        squares = (squares + camera.grain * _fixed_noise(3, pixels, pixels)) / 255
         mean, deviation = torch.tensor([self.colours.image_mean, self.colours.image_std])[..., None, None]
         resizing = {"interpolate_pos_encoding"} & set(inspect.signature(self.model.forward).parameters)
         scaled = ((squares - mean) / deviation).to(self.model.device)
@@ -67,7 +69,7 @@ def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
         if missing := [key for key in sorted(report["missing_keys"]) if not key.startswith("pooler.")]:
             raise ValueError(f"it has no weights for {missing[0]}")
         network = Network(model.to(chosen).eval().requires_grad_(False), checkpoint.colours)
-        network.features(np.zeros((1, 8, 8, 3), np.uint8), Camera.model_fields["pixels"].default)
+        network.features(np.zeros((1, 8, 8, 3), np.uint8), Camera(name="trial", size=1))
     except (
         OSError,
         ValueError,
@@ -96,6 +98,6 @@ def quiet() -> Iterator[None]:
 
 
 @cache
-def _projection(inputs: int, outputs: int) -> Tensor:
-    """Keeps distances, roughly. NumPy promises that RandomState's numbers never change."""
-    return torch.from_numpy(np.random.RandomState(0).standard_normal((inputs, outputs)) / math.sqrt(inputs))
+def _fixed_noise(*shape: int) -> Tensor:
+    """Standard normal. NumPy promises that RandomState's numbers never change."""
+    return torch.from_numpy(np.random.RandomState(0).standard_normal(shape)).float()
