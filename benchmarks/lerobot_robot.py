@@ -28,7 +28,7 @@ GUIDE = commands("robots.md")
 
 
 def run(words, first_scene=0):
-    """A command's answer, with the simulated person at the keys. A later flag overrides the guide's."""
+    """A command's answer, with the simulated person at the keys."""
     started = time.process_time()
     with attended(scenes=first_scene):
         result = CliRunner().invoke(main, [*map(str, words), "--json"], catch_exceptions=False)
@@ -46,6 +46,7 @@ def measure(options):
     shutil.copy(SIMULATION / "robot.yaml", "robot.yaml")
     train(record(Path("data/demos"), options.demonstrations), "outputs/act", "act", options.steps)
     run(GUIDE["wrap"])
+    # A repeated flag overrides the guide's, but the horizons of a sweep add to its own.
     swept = run([*GUIDE["sweep"], "--episodes", options.episodes, "--horizon", "4,16,32"])
     rows = sorted((row["horizon"], success(row)) for row in swept["rows"])
     print_table(f"Sweep, {options.episodes} episodes each", ["Horizon", "Success, %"], rows)

@@ -84,12 +84,18 @@ def test_a_chunk_begins_with_what_lerobot_would_play(trained, kind, camera, usua
     ours = chunk(policy, now, before, seed=7)
     assert (ours.shape, policy.usual_horizon, policy.deterministic) == ((length, 2), usual, kind == "act")
     np.testing.assert_allclose(ours[:usual], own_actions(policy.folder, before, now, 7), atol=1e-5)
-    assert chunk(policy, policy.zeros()).shape == ours.shape
 
 
 def test_diffusion_uses_the_step_before(diffusion):
     now = observation(0)
     assert not np.allclose(chunk(diffusion, now, observation(1)), chunk(diffusion, now, observation(2)))
+
+
+def test_a_longer_memory_is_refused(diffusion, tmp_path):
+    folder = shutil.copytree(diffusion.folder, tmp_path / "policy")
+    edit(folder / "config.json", lambda c: c.update(n_obs_steps=4))
+    with pytest.raises(SurefootError, match="looks 3 steps back"):
+        LeRobotPolicy(str(folder))
 
 
 def test_samples_depend_on_their_own_seed_and_not_on_the_batch(diffusion):

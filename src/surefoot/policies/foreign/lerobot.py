@@ -26,20 +26,14 @@ class LeRobotPolicy:
 
     def __init__(self, source: str, task: str | None = None, device: str = "auto") -> None:
         self.source, self.task, self.device = source, task, pick_device(device)
-        self._lerobot = lerobot("processor")
+        self._convert = lerobot("processor")
         self.folder = locate(source)
         self._model, self._preprocessor, self._postprocessor = load(self.folder, self.device)
         self._lock, config = Lock(), self._model.config
-        if (oldest := min(config.observation_delta_indices or [0])) < -1:
-            raise SurefootError(
-                f"{source} looks {-oldest} steps back, and Surefoot keeps only the step before. Use a "
-                "policy with n_obs_steps of 1 or 2."
-            )
         reads_text = any("Tokenizer" in type(step).__name__ for step in self._preprocessor.steps)
         if reads_text and not task:
             raise SurefootError(f"{source} follows an instruction. Give the one it learned with --task TEXT.")
         self._inputs = self._declared_inputs(adapts=reads_text)
-        self.action_size: int = config.action_feature.shape[0]
         self.usual_horizon: int = getattr(config, "n_action_steps", 1)
         # Some models cut a prediction to n_action_steps. Diffusion's starts at its oldest observation.
         if hasattr(config, "chunk_size"):
@@ -70,10 +64,6 @@ class LeRobotPolicy:
         low, high = np.atleast_2d(statistics["min"], statistics["max"])
         return np.stack([low.min(axis=0), high.max(axis=0)], axis=1, dtype=np.float32)
 
-    def zeros(self) -> dict[str, Array]:
-        """A blank raw observation that the policy accepts."""
-        return self._inputs.zeros()
-
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
         """(B, count, L, A): all that the model predicts from now on. A row depends on no other's seed."""
         history = [previous, observations] if self._model.config.n_obs_steps == 2 else [observations]
@@ -92,8 +82,8 @@ class LeRobotPolicy:
         mixed = torch.autocast(self.device.type, enabled=self._model.config.use_amp)
         with mixed, seeded_noise(seeds.tolist(), count, self.device):
             predicted = self._model.predict_action_chunk(batch)
-        actions = self._lerobot.transition_to_policy_action(
-            self._lerobot.policy_output_to_transition(predicted)
+        actions = self._convert.transition_to_policy_action(
+            self._convert.policy_output_to_transition(predicted)
         )
         if actions.ndim != 3 or len(actions) != len(seeds) * count:
             raise SurefootError(

@@ -64,6 +64,11 @@ def load(folder: Path, device: torch.device) -> Checkpoint:
         )
         if config.use_peft:
             raise ValueError("it is a PEFT adapter. Merge it into its base model, and save that")
+        if (oldest := min(config.observation_delta_indices or [0])) < -1:
+            raise ValueError(
+                f"it looks {-oldest} steps back, and Surefoot keeps only the step before. Use a policy with "
+                "n_obs_steps of 1 or 2"
+            )
         if hasattr(config, "pretrained_backbone_weights"):
             config.pretrained_backbone_weights = None  # a download that the checkpoint would overwrite
         if hasattr(config, "compile_model"):

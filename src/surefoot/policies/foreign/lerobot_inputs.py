@@ -23,11 +23,6 @@ class Inputs:
     renamed: Mapping[str, str]  # from the dataset's names to the model's
     adapts: bool  # whether it resizes images, and masks absent cameras, by itself
 
-    def zeros(self) -> dict[str, Array]:
-        blank: dict[str, Array] = {name: np.zeros(size, np.float32) for name, size in self.numbers.items()}
-        blank |= {name: np.zeros(shape, np.uint8) for name, shape in self.cameras.items()}
-        return {self._own_name(name): values for name, values in blank.items()}
-
     def batch(self, observations: Sequence[Any], device: torch.device) -> dict[str, Tensor]:
         """(B, size) numbers and (B, C, H, W) images, those in colour scaled to between 0 and 1."""
         frames, batch = [self._frame(observation) for observation in observations], {}
