@@ -115,6 +115,7 @@ def main(agent: Path, episodes: int = 200, seed: int = 0, alternatives: bool = F
             low, high = difference(succeeded, own, paired=True)
             lead = f"{100 * (succeeded.mean() - own.mean()):+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
             times = "{:.1f}, {:.1f}".format(*np.percentile(milliseconds, [50, 99]))
+            typer.echo(f"{client.name}: {rate(succeeded)}, {lead}, {counted}, {times}", err=True)
             yield client.name, rate(succeeded), lead, counted, times
 
     headings = ("Client", "Success %", "Less in process", "Counted right", "ms a request: median, 99 %")

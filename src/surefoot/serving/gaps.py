@@ -13,9 +13,9 @@ from surefoot.base.types import Array
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.features import wrap
 
-_SHARES = np.linspace(1, 0.05, 20)  # of the way to its target that a pose may go in one step
-# How far the pose may stray from its commands within an episode: route units, and a share of the travel.
-_SLACK, _SLACK_SHARE = 0.25, 0.25
+_SHARES, _MOMENTA = np.mgrid[1:0.05:20j, 0:0.6:13j].reshape(2, -1, 1)  # the responses that a `Follower` tries
+# How far a pose may stray within an episode: in route units, and as a share of its travel. Rates drift.
+_SLACK = {"positions": (0.15, 0.0), "rates": (0.25, 0.25)}
 
 
 class Gap(NamedTuple):
@@ -35,17 +35,23 @@ def jumped(encoder: Encoder, gap: Gap) -> bool:
     path = actions.observed_part(actions.travel(gap.before[None], gap.commands[None])[0])
     low, high = path.min(axis=0, initial=0), path.max(axis=0, initial=0)
     strayed = np.linalg.norm((travelled - np.clip(travelled, low, high)) * actions.route_units)
-    return bool(strayed > _SLACK + _SLACK_SHARE * np.linalg.norm((high - low) * actions.route_units))
+    slack, share = _SLACK[actions.kind]
+    return bool(strayed > slack + share * np.linalg.norm((high - low) * actions.route_units))
 
 
 class Follower:
     """Learns how quickly one robot follows its commands, and so where it was a step ago.
 
-    pose[t+1] = pose[t] + share · (target[t] − pose[t])        by the share that best fits all gaps so far
+    move[t] = momentum · move[t−1] + share · (target[t] − pose[t])        as best fits all the gaps so far
     """
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder, self._errors = encoder, np.zeros(len(_SHARES))
+        self._moves = np.zeros((len(_SHARES), len(encoder.actions.pose_columns)))
+
+    def rest(self) -> None:
+        """An episode starts from standing still. What was learnt of the robot is kept."""
+        self._moves[:] = 0
 
     def previous(self, gap: Gap) -> Array:
         """(O,) the observation one step before `gap.after`. What no command explains moved evenly."""
@@ -57,11 +63,12 @@ class Follower:
         last_step = change / steps
         if columns := list(actions.pose_columns):
             targets = actions.moves(actions.travel(gap.before[None], gap.commands[None])[0])
-            poses, moves = np.zeros((2, len(_SHARES), len(columns)))
+            poses = np.zeros_like(self._moves)
             for target in targets:
-                moves = _SHARES[:, None] * (target - poses)
-                poses = poses + moves
-            self._errors += np.square(change[columns] - poses).sum(axis=1)
-            best = self._errors.argmin()
-            last_step[columns] += moves[best] - poses[best] / steps
+                self._moves = _MOMENTA * self._moves + _SHARES * (target - poses)
+                poses += self._moves
+            unexplained = change[columns] - poses
+            self._errors += np.square(unexplained).sum(axis=1)
+            self._moves += unexplained / steps
+            last_step[columns] = self._moves[self._errors.argmin()]
         return np.asarray(gap.after - last_step)

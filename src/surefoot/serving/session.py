@@ -110,6 +110,7 @@ class Session:
     def _start_episode(self, seed: int | None) -> None:
         own_seed = named_seed(self._service.seed, f"client {self._number}, episode {self._episodes}")
         self._agent.reset(own_seed if seed is None else seed, deadline=self._service.deadline)
+        self._follower.rest()
         self._seed, self._episodes = seed, self._episodes + 1
 
     def _previous(self, request: dict[Any, Any], last: _Answered | None, step: int, numbers: Array) -> Any:
