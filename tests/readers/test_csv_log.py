@@ -184,3 +184,11 @@ def test_bad_logs_name_the_cause(log, text, message):
     with pytest.raises(SurefootError, match=re.escape(message)) as caught:
         log(text)
     assert "log.csv" in str(caught.value)
+
+
+def test_a_spreadsheets_total_is_not_an_episode(tmp_path):
+    (tmp_path / "log.csv").write_text("episode,observation,action\na\0,1,2\na,3,4\nTotal,4,6\n")
+    with pytest.raises(SurefootError, match="line 4: episode is 'Total'"):
+        read(tmp_path / "log.csv")
+    (tmp_path / "log.csv").write_text("episode,observation,action\na\0,1,2\na,3,4\n")
+    assert [(e.name, len(e)) for e in read(tmp_path / "log.csv")] == [("a", 2)]

@@ -17,6 +17,7 @@ from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.rows import Rows
 
 _SUFFIXES = (".csv", ".tsv")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average")
 
 
 def is_log(path: Path) -> bool:
@@ -132,10 +133,14 @@ def _named(sheet: Sheet, column: str) -> tuple[list[str], Array]:
     spellings: dict[str, str] = {}
 
     def key(text: str) -> str:
-        if not (name := whole(text)):
+        if not (name := whole(text.replace("\0", ""))):
             raise ValueError
         return spellings.setdefault(name.lower(), name)
 
     named = sheet.translate(column, key, "Name the episode in every row.")
+    if named[-1].lower() in _SUMMARIES and (named == named[-1]).sum() == 1:
+        raise sheet.fault(
+            column, len(named) - 1, "That sums up the log, and is no step of it. Remove the line."
+        )
     places = {name: i for i, name in enumerate(by_number(spellings.values()))}
     return list(places), np.array([places[name] for name in named])

@@ -69,9 +69,8 @@ class Store:
         rows = Track.whole(values, steps)
         if len(rows.rows) != steps + 1:
             return rows
-        return Track(
-            values, range(1, steps + 1) if key.startswith("infos") else range(steps), key in self.encoded
-        )
+        encoded = key in self.encoded and len(values.shape) < 3  # older datasets hold plain pixels
+        return Track(values, range(1, steps + 1) if key.startswith("infos") else range(steps), encoded)
 
 
 def _fields(parent: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...]]]:
