@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from surefoot.base.draws import generator
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Array, Weights
 
 Rates: TypeAlias = Sequence[tuple[list[nn.Parameter], float]]
@@ -31,6 +31,20 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(generator(seed, "weights").integers(2**63)))
         yield
+
+
+@contextmanager
+def quiet_transformers(extra: str) -> Iterator[None]:
+    """Hold back Transformers' progress bars, and its report of the weights that went unused."""
+    logging = import_extra("transformers", extra).logging
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
 
 
 def tensor(values: Array, device: torch.device) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import check_output
+from surefoot.base.folders import check_output, kind_of
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
@@ -78,10 +78,11 @@ def advise(
     device: o.Device = "cpu",
 ) -> Answer:
     """Say how many steps of a chunk to play, and why."""
+    unlabelled = columns.model_copy(update={"outcomes": None})  # the side file is about DATA
     advice = surefoot.advise(
         surefoot.read(data, columns),
         agent=agent,
-        rollouts=rollouts and surefoot.read(rollouts, columns),
+        rollouts=rollouts and surefoot.read(rollouts, None if kind_of(rollouts) else unlabelled),
         room=room,
         latency=latency,
         device=device,

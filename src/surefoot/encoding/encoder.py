@@ -82,6 +82,13 @@ class Encoder(Settings):
         """(B, P) points whose distances are in the observation's own units."""
         return compute(plain_features(self.layout.observation_dim, self.angles), observations, observations)
 
+    @property
+    def place_cameras(self) -> Array:
+        """(P,) the camera that each axis of `places` comes from, counting from 1; or 0."""
+        sizes = [len(self.layout.number_names), *(camera.size for camera in self.layout.cameras)]
+        columns = np.repeat(np.arange(len(sizes)), sizes)
+        return np.concatenate([np.delete(columns, self.angles), np.zeros(2 * len(self.angles), int)])
+
     def policy_inputs(self, at: Situations) -> Array:
         return compute(self.features, at.observations, at.previous)
 

@@ -66,6 +66,7 @@ def wrapping_angles(episodes: Episodes) -> tuple[int, ...]:
     """The columns that jump by a whole turn between two frames, and never by half of one."""
     jumps = np.abs(episodes.observations - episodes.previous)
     wraps = (np.abs(jumps - 2 * np.pi) < 1).any(axis=0)
+    wraps[len(episodes.schema.number_names) :] = False  # an embedding holds no angle
     return tuple(np.flatnonzero(wraps & (np.abs(wrap(jumps)) < 1.5).all(axis=0)).tolist())
 
 

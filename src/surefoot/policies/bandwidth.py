@@ -15,8 +15,13 @@ _QUERIES, _REFERENCES = 400, 20_000
 _MOST_TUNED_AXES = 8
 
 
-def choose_widths(places: Array, destinations: Array, owners: Array, rng: np.random.Generator) -> Array:
-    """(P,) the kernel's standard deviation along each axis. An axis that never varies gets infinity."""
+def choose_widths(
+    places: Array, cameras: Array, destinations: Array, owners: Array, rng: np.random.Generator
+) -> Array:
+    """(P,) the kernel's standard deviation along each axis. An axis that never varies gets infinity.
+
+    `cameras` numbers each axis by its camera, from 1, or is 0. A camera starts with the say of all other axes.
+    """
     queries, references = (rng.permutation(len(places))[:count] for count in (_QUERIES, _REFERENCES))
     if owners[-1] == 0:  # a single episode is held out from itself in short stretches
         owners = np.arange(len(owners)) // 10
@@ -31,18 +36,20 @@ def choose_widths(places: Array, destinations: Array, owners: Array, rng: np.ran
         misses = np.linalg.norm(drawn - destinations[queries, None], axis=2)
         apart = np.array([cdist(row, row) for row in drawn])
         farthest = squares.max(axis=1, initial=0, where=squares < 1e30)
-        widest = (
-            np.sqrt(np.median(farthest[farthest > 0].tolist() or [1e-4])) / 1.5
-        )  # that these can speak for
+        # The widest kernel that so few neighbours can speak for.
+        widest = np.sqrt(np.median(farthest[farthest > 0].tolist() or [1e-4])) / 1.5
         widths = widest * 2 ** -np.arange(0, 4.5, 0.5)
         scores = [_energy(squares / width**2, misses, apart) for width in widths]
         return min(scores), scales * widths[np.argmin(scores)]
 
     varies = np.ptp(places, axis=0) > 0
-    score, widths = best(np.where(varies, places.std(axis=0, dtype=np.float64), np.inf))
-    for axis in np.flatnonzero(varies) if 1 < varies.sum() <= _MOST_TUNED_AXES else ():
+    sizes = np.sqrt(np.bincount(cameras)[cameras]) if cameras.any() else 1
+    score, widths = best(np.where(varies, sizes * places.std(axis=0, dtype=np.float64), np.inf))
+    groups = cameras if cameras.any() else np.arange(len(widths))
+    tuned = np.unique(groups[varies])
+    for group in tuned if 1 < len(tuned) <= _MOST_TUNED_AXES else ():
         for factor in (0.5, 2.0):
-            trial = best(widths * np.where(np.arange(len(widths)) == axis, factor, 1))
+            trial = best(widths * np.where(groups == group, factor, 1))
             if trial[0] < 0.99 * score:
                 score, widths = trial
                 break

@@ -91,7 +91,9 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
         widths = np.full(places.shape[1], settings.bandwidth)
     else:
         settings = settings.but(neighbours=settings.neighbours or NEIGHBOURS)
-        widths = choose_widths(places, destinations, episodes.owners, generator(seed, "bandwidth"))
+        widths = choose_widths(
+            places, encoder.place_cameras, destinations, episodes.owners, generator(seed, "bandwidth")
+        )
     points = np.ascontiguousarray(places / widths, np.float32)
     if not np.isfinite(points).all():
         raise SurefootError(f"A bandwidth of {settings.bandwidth} is too small for these observations.")

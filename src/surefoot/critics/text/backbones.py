@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError
 
 from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.networks import quiet_transformers
 from surefoot.critics.text.packing import encode, use_packing
 from surefoot.critics.text.trees import Tree
 
@@ -21,7 +22,7 @@ _TOLERANCE = 1e-3  # of the largest hidden value; rounding gives about 1e-6
 def open_pretrained(name: str) -> tuple[Any, Any]:
     """The decoder, without its language head, and the tokenizer of a hub name or a folder."""
     transformers = import_extra("transformers", "text")
-    with quiet(), _opening(name):
+    with quiet_transformers("text"), _opening(name):
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
             raise SurefootError(f"The backbone {name} ({config.model_type}) is not a decoder. {_ADVICE}")
@@ -42,7 +43,7 @@ def open_saved(config: Path, tokenizer: Path) -> tuple[Any, Any]:
     """An untrained decoder and its tokenizer, from two local folders."""
     transformers = import_extra("transformers", "text")
     local = {"local_files_only": True, "trust_remote_code": False}
-    with quiet(), _opening(str(config.parent)):
+    with quiet_transformers("text"), _opening(str(config.parent)):
         return (
             build(transformers.AutoConfig.from_pretrained(config, **local)),
             transformers.AutoTokenizer.from_pretrained(tokenizer, **local),
@@ -63,20 +64,6 @@ def longest_path(backbone: Any) -> float:
     if rope.get("rope_type") == "longrope":
         return int(rope["original_max_position_embeddings"])
     return getattr(config, "max_position_embeddings", None) or np.inf
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Hold back Transformers' progress bars, and its report that the language head went unused."""
-    logging = import_extra("transformers", "text").logging
-    verbosity = logging.get_verbosity()
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        logging.set_tqdm_hook(hook)
 
 
 @contextmanager
@@ -117,7 +104,7 @@ def _check_packing(name: str, backbone: Any) -> None:
     trees = [Tree(trunk, tuple(branches)) for trunk, *branches in np.split(words, 2)]
     try:
         separate = torch.stack([stock([*tree.trunk, *branch]) for tree in trees for branch in tree.branches])
-        with quiet():
+        with quiet_transformers("text"):
             use_packing(backbone)
             packed = encode(backbone, trees)
     except Exception as error:  # an architecture that builds its own masks can fail in any way

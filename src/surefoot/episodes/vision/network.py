@@ -2,8 +2,6 @@
 
 import inspect
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -15,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from surefoot.base.errors import import_extra
-from surefoot.base.networks import pick_device
+from surefoot.base.networks import pick_device, quiet_transformers
 from surefoot.base.types import Array
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.vision.checkpoint import Checkpoint, Colours, cannot_open
@@ -52,7 +50,7 @@ def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
     """A transformer stops after `layers`. A convolutional network runs whole."""
     transformers, chosen = import_extra("transformers", "cameras"), pick_device(device)
     try:
-        with quiet():
+        with quiet_transformers("cameras"):
             config = transformers.AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
             if hasattr(config, "num_hidden_layers"):
                 config.num_hidden_layers = min(layers, config.num_hidden_layers)
@@ -81,20 +79,6 @@ def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
     ) as error:
         raise cannot_open(checkpoint.name, error) from error
     return network
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Hold back Transformers' progress bars, and its report of the weights that went unused."""
-    logging = import_extra("transformers", "cameras").logging
-    verbosity = logging.get_verbosity()
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        logging.set_tqdm_hook(hook)
 
 
 @cache
