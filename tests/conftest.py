@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import surefoot
 from surefoot.cli import main
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from lerobot.configs import PreTrainedConfig
-from lerobot.datasets import LeRobotDataset
 from lerobot.policies import get_policy_class, make_pre_post_processors
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.processor import AbsoluteActionsProcessorStep, RelativeActionsProcessorStep
@@ -199,7 +198,6 @@ def test_relative_actions_are_added_to_each_rows_own_state(act, folder):
     policy, seen = LeRobotPolicy(str(folder)), [observation(0), observation(1)]
     expected = [chunk(act, one) + one[STATE] for one in seen]
     np.testing.assert_allclose(policy.chunks(seen, seen, 1, seeds(0, 0))[:, 0], expected, atol=1e-5)
-    assert policy.action_range is None
 
 
 def test_the_task_reaches_the_model_and_the_fingerprint(act):
@@ -215,13 +213,6 @@ def test_the_fingerprint_follows_the_weights_and_not_the_path(act, folder):
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + np.float32(0.125).tobytes())
     assert LeRobotPolicy(str(folder)).fingerprint != act.fingerprint
-
-
-def test_the_action_range_is_that_of_the_training_data(act, trained):
-    actions = np.stack(
-        LeRobotDataset("local/slalom", trained("act").parent / "data-0").hf_dataset["action"][:]
-    )
-    np.testing.assert_allclose(act.action_range, np.c_[actions.min(axis=0), actions.max(axis=0)], atol=1e-6)
 
 
 def test_a_hub_id_is_found_in_the_hubs_cache(act, tmp_path, monkeypatch):

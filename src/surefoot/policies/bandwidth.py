@@ -20,7 +20,7 @@ def choose_widths(
 ) -> Array:
     """(P,) the kernel's standard deviation along each axis. An axis that never varies gets infinity.
 
-    `cameras` numbers each axis by its camera, from 1, or is 0. A camera starts with the say of all other axes.
+    `cameras` numbers each axis by its camera, or is 0. Each camera starts with as much say as the state.
     """
     queries, references = (rng.permutation(len(places))[:count] for count in (_QUERIES, _REFERENCES))
     if owners[-1] == 0:  # a single episode is held out from itself in short stretches

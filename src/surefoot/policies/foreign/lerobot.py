@@ -54,16 +54,6 @@ class LeRobotPolicy:
             return True
         return False if "noise" in inspect.signature(self._model.predict_action_chunk).parameters else None
 
-    @property
-    def action_range(self) -> Array | None:
-        """(A, 2) the lowest and highest action of its training data, where its statistics give those."""
-        statistics = _setting(self._postprocessor, "stats").get("action", {})
-        relative = _setting(self._postprocessor, "relative_step")
-        if not {"min", "max"} <= statistics.keys() or (relative and relative.enabled):
-            return None
-        low, high = np.atleast_2d(statistics["min"], statistics["max"])
-        return np.stack([low.min(axis=0), high.max(axis=0)], axis=1, dtype=np.float32)
-
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
         """(B, count, L, A): all that the model predicts from now on. A row depends on no other's seed."""
         history = [previous, observations] if self._model.config.n_obs_steps == 2 else [observations]
