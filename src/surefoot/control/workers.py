@@ -32,7 +32,7 @@ def collect(
     """One episode for each seed, in order. `workers=None` uses every core once the job proves long."""
     layout, played = env.layout(actor.layout), env.resumed(actor.identity)
     try:
-        if blocks := env.blocks(seeds[~np.isin(seeds, list(played))]):
+        if blocks := env.blocks(seeds[[seed not in played for seed in seeds.tolist()]]):
             new = play_blocks(actor, blocks, env.id, workers, candidates, live=env.hardware)
             played |= {episode.seed: episode for episode in new}
     except KeyboardInterrupt:
