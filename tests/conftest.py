@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import surefoot
 from surefoot.cli import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would have its children ignore it
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -40,7 +40,7 @@ def test_the_improved_agent_states_its_odds_until_it_is_changed(demo):
 
 def measured(*rounds):
     return [
-        Round.of(plays, None, type("Played", (list,), {"succeeded": np.arange(200) < wins})(range(200)))
+        Round.of(plays, None, type("Played", (list,), {"succeeded": np.arange(200) < wins})(range(200)), 200)
         for plays, wins in rounds
     ]
 
