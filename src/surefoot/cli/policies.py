@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import check_output
+from surefoot.base.folders import check_output, kind_of
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
@@ -75,14 +75,17 @@ def advise(
     room: Annotated[float | None, Option(help="How far it may stray, in the observation's units.")] = None,
     latency: Annotated[float, Option(help="The seconds that one inference takes.")] = 0.0,
     seed: o.Seed = 0,
+    device: o.Device = "cpu",
 ) -> Answer:
     """Say how many steps of a chunk to play, and why."""
+    unlabelled = columns.model_copy(update={"outcomes": None})  # the side file is about DATA
     advice = surefoot.advise(
         surefoot.read(data, columns),
         agent=agent,
-        rollouts=rollouts and surefoot.read(rollouts, columns),
+        rollouts=rollouts and surefoot.read(rollouts, None if kind_of(rollouts) else unlabelled),
         room=room,
         latency=latency,
+        device=device,
         seed=seed,
     )
     places = (f"episode {f.episode}, steps {f.start} to {f.start + f.length - 1}" for f in advice.forks[:5])

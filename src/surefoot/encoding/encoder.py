@@ -1,6 +1,8 @@
 """The encoder: all that a model knows about its task, and the inputs that it makes of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,8 @@ class Situations:
 
     observations: Array  # (B, O)
     previous: Array  # (B, O) one step earlier
+    raw: Sequence[Any] | None = None  # the same two as the environment gave them, for a foreign policy
+    raw_previous: Sequence[Any] | None = None
 
     @classmethod
     def at(cls, episodes: Episodes, frames: Array) -> "Situations":
@@ -25,6 +29,10 @@ class Situations:
 
     def __len__(self) -> int:
         return len(self.observations)
+
+    def only(self, rows: Array) -> "Situations":
+        raw = (each and [each[row] for row in rows] for each in (self.raw, self.raw_previous))
+        return Situations(self.observations[rows], self.previous[rows], *raw)
 
 
 class Encoder(Settings):
@@ -34,6 +42,17 @@ class Encoder(Settings):
     features: tuple[Feature, ...]
     critic_features: tuple[Feature, ...]
     chunk_frame: Frame | None = None
+
+    @classmethod
+    def blank(cls, layout: Schema | None = None) -> "Encoder":
+        """For a foreign policy, until some episodes show what its actions mean."""
+        layout = layout or Schema(observation_names=(), action_names=())
+        actions = Actions(kind="rates", reason="not known yet", low=(), high=())
+        return cls(layout=layout, actions=actions, angles=(), features=(), critic_features=())
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.actions.low
 
     @classmethod
     def fit(cls, episodes: Episodes, preset: Preset) -> "Encoder":
@@ -62,6 +81,13 @@ class Encoder(Settings):
     def places(self, observations: Array) -> Array:
         """(B, P) points whose distances are in the observation's own units."""
         return compute(plain_features(self.layout.observation_dim, self.angles), observations, observations)
+
+    @property
+    def place_cameras(self) -> Array:
+        """(P,) the camera that each axis of `places` comes from, counting from 1; or 0."""
+        sizes = [len(self.layout.number_names), *(camera.size for camera in self.layout.cameras)]
+        columns = np.repeat(np.arange(len(sizes)), sizes)
+        return np.concatenate([np.delete(columns, self.angles), np.zeros(2 * len(self.angles), int)])
 
     def policy_inputs(self, at: Situations) -> Array:
         return compute(self.features, at.observations, at.previous)

@@ -21,6 +21,8 @@ from surefoot.policies.routes import Frames, draw_plans
 
 
 class KernelHead:
+    joins = False
+
     def __init__(self, settings: KernelSettings, encoder: Encoder, weights: Weights) -> None:
         self.settings, self.encoder, self._weights = settings, encoder, weights
         self.widths = weights["widths"]
@@ -89,7 +91,9 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
         widths = np.full(places.shape[1], settings.bandwidth)
     else:
         settings = settings.but(neighbours=settings.neighbours or NEIGHBOURS)
-        widths = choose_widths(places, destinations, episodes.owners, generator(seed, "bandwidth"))
+        widths = choose_widths(
+            places, encoder.place_cameras, destinations, episodes.owners, generator(seed, "bandwidth")
+        )
     points = np.ascontiguousarray(places / widths, np.float32)
     if not np.isfinite(points).all():
         raise SurefootError(f"A bandwidth of {settings.bandwidth} is too small for these observations.")

@@ -1,0 +1,22 @@
+"""Cameras, as a schema knows them. Their embeddings are the last columns of an observation, in order."""
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from surefoot.base.types import Settings
+
+DEFAULT_ENCODER = "facebook/dinov2-small"
+
+
+class Camera(Settings):
+    name: str  # the feature, as the recording calls it
+    encoder: str = DEFAULT_ENCODER  # a frozen vision model: a Hugging Face id, or a folder
+    size: PositiveInt  # of an embedding
+    pixels: PositiveInt = 112  # a frame is resized to a square of this side
+    grain: NonNegativeInt = 8  # levels of fixed noise, under which a video and a live frame look alike
+    layers: PositiveInt = 6  # of a transformer: the later ones cost time, and place things no better
+    grid: PositiveInt = 4  # an embedding tells grid x grid regions of the frame apart
+    checksum: str | None = None  # of the encoder's files
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(f"{self.name}[{i}]" for i in range(self.size))
