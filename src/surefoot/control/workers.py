@@ -12,7 +12,6 @@ from functools import partial
 from typing import TypeVar
 
 import joblib
-import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.progress import announce, bar
