@@ -60,6 +60,14 @@ def test_attach_gives_a_critic_either_role(shell, inside, tmp_path):
     )
 
 
+def test_a_games_episodes_are_not_taken_for_a_robots(shell, tmp_path):
+    shell.json("cases", "--task", "snake", "--out", tmp_path / "cases.jsonl")
+    shell.json("record", "--cases", tmp_path / "cases.jsonl", "--split", "dev", "--out", tmp_path / "games")
+    assert shell.json("inspect", tmp_path / "games")["actions"] == "moves"
+    assert "game's episodes" in shell.refusal("fit", tmp_path / "games", "--out", tmp_path / "agent")
+    assert "game's episodes" in shell.refusal("advise", tmp_path / "games")
+
+
 def test_score_and_validate_only(shell, inside):
     assert {"brier", "nll", "ece", "prior_brier"} <= set(shell.json("score", "critic", "rollouts"))
     assert shell.json("train", "--input", "rollouts", "--validate-only")["episodes"] == 60

@@ -84,6 +84,10 @@ def fit(
 
 def demonstrations(episodes: Episodes) -> Episodes:
     """The episodes worth imitating: all but the failures that no teacher has relabelled."""
+    if episodes.are_games:
+        raise SurefootError(
+            f"{episodes.source} holds a game's episodes, which have no chunks. Use `surefoot train`."
+        )
     kept = [episode for episode in episodes if not episode.outcome.failed or episode.plans is not None]
     if not kept:
         raise SurefootError(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Inspection:
     fps: float | None
     observation_names: tuple[str, ...]
     action_names: tuple[str, ...]
-    actions: ActionKind
+    actions: ActionKind | Literal["moves"]
     actions_reason: str
     policies: tuple[str, ...]  # the identity of each agent that played
     notes: tuple[str, ...]
@@ -33,7 +34,8 @@ class Inspection:
 def inspect(data: AnyData) -> Inspection:
     """Count a recording's episodes and outcomes, and say what its actions mean."""
     episodes = as_episodes(data)
-    schema, actions = episodes.schema, Encoder.fit(episodes, Preset()).actions
+    schema = episodes.schema
+    actions = None if episodes.are_games else Encoder.fit(episodes, Preset()).actions
     shortest, median, longest = np.quantile(episodes.lengths, [0, 0.5, 1], method="lower").tolist()
     return Inspection(
         format=episodes.format,
@@ -47,8 +49,8 @@ def inspect(data: AnyData) -> Inspection:
         fps=schema.fps,
         observation_names=schema.observation_names,
         action_names=schema.action_names,
-        actions=actions.kind,
-        actions_reason=actions.reason,
+        actions=actions.kind if actions else "moves",
+        actions_reason=actions.reason if actions else "each is the index of a move that a game offered",
         policies=tuple(dict.fromkeys(episode.policy for episode in episodes if episode.policy)),
         notes=episodes.notes,
     )
