@@ -8,7 +8,6 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from scipy.signal import lfilter
 
 from surefoot.base.types import Array, Settings
 from surefoot.encoding.features import wrap
@@ -91,6 +90,8 @@ def _inverse(matrix: tuple[tuple[float, ...], ...]) -> Array:
 
 def _felt(commands: Array, delay: int, lag: float) -> Array:
     """One episode's commands after delay and lag, starting from rest."""
+    from scipy.signal import lfilter  # a second to import, which playing does not need
+
     share = 1 / (1 + lag)
     return np.asarray(lfilter([0.0] * delay + [share], [1.0, share - 1], commands, axis=0))
 
