@@ -54,11 +54,11 @@ class Actions(Settings):
         return np.where([scale != 0 for _, scale, _ in self.anchors] or False, travel, 0)
 
     def moves(self, travel: Array) -> Array:
-        """The observed part of (..., A) travel, in the observation's units; else all of it."""
+        """(..., D) the observed part of (..., A) travel, in the observation's units; else all of it."""
         if self.plant:
             return self.plant.moves(travel)
-        factors = np.array([1 / scale if scale else 0 for _, scale, _ in self.anchors], np.float32)
-        return travel * factors if factors.any() else travel
+        scales = np.array([scale for _, scale, _ in self.anchors], np.float32)
+        return travel.compress(scales != 0, axis=-1) / scales[scales != 0] if scales.any() else travel
 
     @property
     def pose_columns(self) -> tuple[int, ...]:
