@@ -20,7 +20,7 @@ from surefoot.workflows.playing import Rollout, Tally, rollout, sweep
 from surefoot.workflows.recording import record
 from surefoot.workflows.scoring import Score, score
 
-_RECORDINGS, _BUDGET, _ROUNDS, _TESTS = 80, 1_000, 5, 500
+_RECORDINGS, _BUDGET, _ROUNDS, _TESTS = 80, 1_200, 6, 500
 _HORIZONS = (1, 2, 4, 8, 12, 20)
 
 
