@@ -145,6 +145,11 @@ def _files(folder: Path) -> list[str]:
     return sorted(name for name in names if name != MANIFEST)
 
 
-def _sha256(file: Path) -> str:
+def file_digest(file: Path) -> bytes:
+    """The SHA-256 of a file of any size."""
     with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
+def _sha256(file: Path) -> str:
+    return file_digest(file).hex()

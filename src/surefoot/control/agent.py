@@ -84,7 +84,7 @@ class Agent:
 
     def decide(self, observation: Any, previous: Any = None, step: int = 0) -> Array:
         """A whole horizon's commands at once, in place of `act`. `previous` was observed a step earlier."""
-        if self.playing.delay or not EXECUTORS[self.playing.executor].open_loop:
+        if not self.playing.open_loop:
             raise SurefootError("This agent looks at every step, so call act() once a step.")
         player = self._playing(observation)
         player.previous = None if previous is None else (self.observe(previous)[None], self._kept(previous))

@@ -40,8 +40,7 @@ class Environment:
         resume: bool = False,
     ) -> None:
         self.id, self.arguments = id, dict(arguments or {})
-        if deadline is not None and deadline < 1:
-            raise SurefootError(f"A deadline must be at least 1 step (got {deadline}).")
+        check_deadline(deadline)
         try:
             env = gym.make(id, max_episode_steps=deadline, disable_env_checker=True, **self.arguments)
         except (gym.error.Error, ImportError, TypeError, ValueError) as error:
@@ -121,6 +120,11 @@ class Environment:
         entries = self.journal.entries() if self.journal and self._resume else []
         wanted = policy, self._origin, self.deadline
         return {e.seed: e for (e,) in entries if (e.policy, e.origin, e.deadline) == wanted}
+
+
+def check_deadline(deadline: int | None) -> None:
+    if deadline is not None and deadline < 1:
+        raise SurefootError(f"A deadline must be at least 1 step (got {deadline}).")
 
 
 def _origin(env: str, arguments: dict[str, Any]) -> Origin | None:

@@ -37,6 +37,15 @@ class Playing(Settings):
         return self
 
     @property
+    def open_loop(self) -> bool:
+        """Whether a whole horizon's commands can be given at once."""
+        return not self.delay and EXECUTORS[self.executor].open_loop
+
+    def candidates_for_a_chooser(self, asked: int | None) -> int | None:
+        """As many as were asked for, or else more than one. None leaves them as they are."""
+        return CANDIDATES if asked is None and self.candidates == 1 else asked
+
+    @property
     def reach(self) -> int:
         """The steps of a chunk that have passed by the time that the next takes over."""
         return max(self.horizon, self.delay) + self.delay

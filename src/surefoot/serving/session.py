@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefoot.base.draws import named_seed
-from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control.agent import Agent
-from surefoot.control.executors import EXECUTORS
+from surefoot.control.environment import check_deadline
 from surefoot.control.observations import flatten, require_finite
 from surefoot.serving.gaps import Follower, Gap, jumped
 from surefoot.serving.requests import OBSERVATION_KEYS, OPTIONAL_KEYS, Hints, observation_in
@@ -27,12 +26,10 @@ class Service:
 
     @classmethod
     def of(cls, agent: Agent, every_step: bool, deadline: int | None, seed: int) -> "Service":
-        if deadline is not None and deadline < 1:
-            raise SurefootError(f"A deadline must be at least 1 step (got {deadline}).")
+        check_deadline(deadline)
         critic, playing = agent.valid_forecaster or agent.chooser, agent.playing
-        steers = playing.delay or not EXECUTORS[playing.executor].open_loop
         reads_more_than_numbers = agent.foreign or agent.layout.cameras  # which cannot be interpolated
-        rows = 1 if every_step or steers or reads_more_than_numbers else playing.horizon
+        rows = 1 if every_step or not playing.open_loop or reads_more_than_numbers else playing.horizon
         return cls(agent, rows, deadline or (critic.settings.deadline if critic else None), seed)
 
     def metadata(self) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from surefoot.control.agent import Agent
-from surefoot.control.playing import CANDIDATES
 from surefoot.critics.questions import deadline_of
 from surefoot.critics.settings import Training
 from surefoot.critics.trainer import fit_critic
@@ -44,9 +43,7 @@ class Course:
         return replace(self, horizon=horizon, spread=spread, spread_asked=playing.spread_on_hardware)
 
     def learner(self, agent: Agent) -> Agent:
-        candidates = (
-            CANDIDATES if self.candidates is None and agent.playing.candidates == 1 else self.candidates
-        )
+        candidates = agent.playing.candidates_for_a_chooser(self.candidates)
         asked: dict[str, Any] = {} if self.spread_asked is None else {"spread_on_hardware": self.spread_asked}
         return replace(agent, forecaster=None).but(
             horizon=self.horizon, candidates=candidates, spread=self.spread, **asked

@@ -10,7 +10,6 @@ from surefoot.base.progress import announce
 from surefoot.base.types import Location
 from surefoot.control.agent import Agent
 from surefoot.control.executors import EXECUTORS
-from surefoot.control.playing import CANDIDATES
 from surefoot.critics.alarm import FALSE_ALARMS, check_false_alarms
 from surefoot.critics.critic import Critic
 from surefoot.critics.questions import Questions, deadline_of, labelled, split
@@ -140,8 +139,8 @@ def attach(
     if agent.encoder.is_blank:
         agent = replace(agent, encoder=critic.settings.encoder)
     agent.layout.require_sizes_of(critic.settings.encoder.layout, "the agent", "the critic")
-    if choose and candidates is None and agent.playing.candidates == 1:
-        candidates = CANDIDATES
+    if choose:
+        candidates = agent.playing.candidates_for_a_chooser(candidates)
     agent = agent.but(
         candidates=candidates,
         spread=spread,

@@ -1,11 +1,11 @@
 """Frames of a video file, at given times."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
 from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.folders import file_digest
 from surefoot.base.types import Array
 from surefoot.episodes.readers.damage import decoding
 
@@ -39,5 +39,4 @@ def video_digest(file: Path) -> bytes:
 
 @lru_cache(maxsize=16)
 def _digest(file: Path, size: int, modified: int) -> bytes:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()
+    return file_digest(file)

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.folders import file_digest
 from surefoot.base.types import Settings
 
 _CONFIG, _PREPROCESSOR, _WEIGHTS = "config.json", "preprocessor_config.json", "*.safetensors"
@@ -45,8 +46,7 @@ def open_checkpoint(name: str) -> Checkpoint:
         colours = Colours.model_validate_json(file.read_bytes()) if file.exists() else Colours()
         digest = hashlib.sha256(colours.model_dump_json().encode())
         for file in (folder / _CONFIG, *sorted(folder.glob(_WEIGHTS))):
-            with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+            digest.update(file_digest(file))
     except SurefootError:
         raise
     except (OSError, ValueError) as error:

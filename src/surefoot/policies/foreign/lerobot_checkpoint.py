@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.folders import file_digest
 
 _INSIDE = (".", "pretrained_model", "checkpoints/last/pretrained_model")  # where lerobot-train leaves one
 _PROCESSORS = ("policy_preprocessor.json", "policy_postprocessor.json")
@@ -49,8 +50,7 @@ def fingerprint(folder: Path, task: str | None) -> str:
     digest = hashlib.sha256(repr(task).encode())
     for file in sorted(folder.iterdir()):
         if file.suffix in {".json", ".safetensors"} and file.name != "train_config.json":
-            with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+            digest.update(file_digest(file))
     return digest.hexdigest()[:16]
 
 
