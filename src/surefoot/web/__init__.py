@@ -1,0 +1,1 @@
+"""The lab: an interactive slalom, served to a browser."""
