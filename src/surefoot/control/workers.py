@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import joblib
 
@@ -21,12 +21,14 @@ from surefoot.control.loop import Actor, World, play
 from surefoot.episodes.model import Episode, Episodes
 
 T = TypeVar("T")
+# A number of local processes; "ray" or "ray://HOST:PORT" for a cluster; or None for every core.
+Workers: TypeAlias = int | str | None
 
 _WORTH_SPREADING = 8.0  # seconds of work, below which starting workers costs more than it saves
 
 
 def collect(
-    actor: Actor, env: Environment, seeds: Array, workers: int | None = None, candidates: bool = True
+    actor: Actor, env: Environment, seeds: Array, workers: Workers = None, candidates: bool = True
 ) -> Episodes:
     """One episode for each seed, in order. `workers=None` uses every core once the job proves long."""
     layout, played = env.layout(actor.layout), env.resumed(actor.identity)
@@ -45,7 +47,7 @@ def play_blocks(
     actor: Actor,
     blocks: Sequence[tuple[World, Array]],
     name: str,
-    workers: int | None,
+    workers: Workers,
     candidates: bool,
     live: bool = False,
 ) -> list[Episode]:
@@ -66,7 +68,7 @@ def play_blocks(
     return episodes
 
 
-def spread(jobs: Sequence[Callable[[], T]], workers: int | None) -> Iterator[T]:
+def spread(jobs: Sequence[Callable[[], T]], workers: Workers) -> Iterator[T]:
     """Each job's result, in order. A job runs on one thread, here or in a worker."""
     check_workers(workers)
     waiting = list(jobs)
@@ -81,8 +83,8 @@ def spread(jobs: Sequence[Callable[[], T]], workers: int | None) -> Iterator[T]:
             yield from pool(map(joblib.delayed(_run), waiting))
 
 
-def check_workers(workers: int | None) -> None:
-    if workers is not None and workers < 1:
+def check_workers(workers: Workers) -> None:
+    if isinstance(workers, int) and workers < 1:
         raise SurefootError(f"The number of workers must be at least 1 (got {workers}).")
 
 
