@@ -1,11 +1,12 @@
 """Judging a critic's probabilities, and its alarm, on episodes that it has not learnt from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
 
+from surefoot.analysis.stated import Stated
 from surefoot.analysis.statistics import Interval, clustered_mean
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import kind_of
@@ -35,6 +36,7 @@ class Score:
     left_out: int  # episodes that the critic learnt from, or that have no outcome
     alarm: Warnings | None = None  # on the episodes that it was not set on
     time_alarm: Warnings | None = None  # of one that sounds when an episode has run too long
+    stated: Stated | None = field(default=None, repr=False, compare=False)  # what its report draws
 
 
 def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
@@ -44,6 +46,8 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
     questions, stated = _asked(critic, fresh)
     outcomes, briers = questions.outcomes, brier_scores(stated, questions.outcomes)
     by_time = by_time_alone(settings.baselines, questions.elapsed(settings.deadline))
+    deadlines = np.array([episode.deadline or settings.deadline for episode in fresh])
+    steps = deadlines[questions.owners] - questions.steps_left[questions.played]
     return Score(
         len(fresh),
         len(questions),
@@ -54,7 +58,10 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
         float(brier_scores(settings.baselines.constant, outcomes).mean()),
         float(brier_scores(by_time, outcomes).mean()),
         len(given) - len(fresh),
-        *_warnings(critic, fresh, questions, stated),
+        *_warnings(critic, fresh, stated, steps, questions.owners),
+        Stated(
+            fresh.items, stated, questions.owners, steps, settings.alarm.threshold if settings.alarm else None
+        ),
     )
 
 
@@ -101,7 +108,7 @@ def _asked(critic: Critic, episodes: Episodes) -> tuple[Questions, Array]:
 
 
 def _warnings(
-    critic: Critic, episodes: Episodes, questions: Questions, stated: Array
+    critic: Critic, episodes: Episodes, stated: Array, steps: Array, owners: Array
 ) -> tuple[Warnings | None, Warnings | None]:
     alarm = critic.settings.alarm
     if (
@@ -109,10 +116,5 @@ def _warnings(
         or not (new := ~np.isin([episode.fingerprint() for episode in episodes], alarm.seen)).any()
     ):
         return None, None
-    deadlines = np.array([episode.deadline or critic.settings.deadline for episode in episodes])
-    steps = deadlines[questions.owners] - questions.steps_left[questions.played]
-    sounded, judged = (
-        first_sounded(alarm, stated, steps, questions.owners),
-        episodes.holding(compress(episodes, new)),
-    )
+    sounded, judged = first_sounded(alarm, stated, steps, owners), episodes.holding(compress(episodes, new))
     return Warnings.of(sounded[new], judged), Warnings.of(np.full(len(judged), alarm.overdue), judged)
