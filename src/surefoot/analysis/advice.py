@@ -18,6 +18,7 @@ from surefoot.episodes.model import Episodes
 
 _PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 20, 3_000, 20
 _FOREIGN_FRAMES = 500  # a foreign policy may take a second for each
+_LONGEST_PROBED = 5_000  # frames of one episode
 _THIN = 5  # episodes
 
 
@@ -107,7 +108,7 @@ def _some(episodes: Episodes, frames: int, seed: int) -> Episodes:
         : min(-(-len(episodes) // 10), _PROBED_EPISODES)
     ]
     kept = order[: np.searchsorted(np.cumsum(episodes.lengths[order]), frames) + 1]
-    return episodes.holding(episodes[i] for i in np.sort(kept))
+    return episodes.holding(episodes[i].first(_LONGEST_PROBED) for i in np.sort(kept))
 
 
 def _actual_plant(agent: Agent, recorded: Plant, episodes: Episodes) -> Plant:

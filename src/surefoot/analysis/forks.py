@@ -51,7 +51,7 @@ class Visits:
 def probe(proposer: Proposer, episodes: Episodes, count: int, length: int, seed: int = 0) -> Proposal:
     """The candidates that it would offer at every frame."""
     seen, foreign = (
-        chain.from_iterable(as_seen(episodes, e) for e in episodes),
+        chain.from_iterable(islice(as_seen(episodes, e), len(e)) for e in episodes),
         isinstance(proposer, ForeignHead),
     )
     size, answers, last = _FOREIGN_BATCH if foreign else _BATCH, [], None

@@ -10,7 +10,7 @@ from surefoot.episodes.windows import Plans
 
 _ROOM_OF_SPREAD = 0.06
 _ROOM_OF_TRAVEL = 0.15
-_SAMPLE = 5_000
+_SAMPLE, _MOST_FRAMES = 5_000, 500_000
 
 
 def staleness(chunks: Array, actions: Actions, episodes: Episodes) -> Array:
@@ -36,6 +36,7 @@ def estimate_room(episodes: Episodes, actions: Actions) -> tuple[float, str]:
     """How far the pose may stray, for lack of a stated figure, and how that was estimated."""
     if not actions.pose_columns:
         return _ROOM_OF_TRAVEL * float(np.linalg.norm(actions.route_size)), "15% of a typical plan's travel"
+    episodes = episodes.sample(_MOST_FRAMES)
     frames = np.arange(0, episodes.frames, -(-episodes.frames // (4 * _SAMPLE)))
     poses, owners = episodes.observations[frames][:, actions.pose_columns], episodes.owners[frames]
     room = _ROOM_OF_SPREAD * float(np.linalg.norm(poses.std(axis=0)))

@@ -15,6 +15,7 @@ from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Decisions, Episode, Episodes
 
 FEWEST_EPISODES = 4  # one each to select and to test on, and two to learn from
+_ROWS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Questions(OutcomeQuestions[Critic]):
         yield slice(None), critic(inputs, steps_left)
 
     def answer(self, critic: Critic, rows: Array) -> Array:
-        return critic.answer(self.inputs[rows], self.steps_left[rows])
+        parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+        return np.concatenate([critic.answer(self.inputs[part], self.steps_left[part]) for part in parts])
 
     def elapsed(self, deadline: int) -> Array:
         """(N,) the share of the time that was spent at each decision."""
@@ -37,18 +39,23 @@ class Questions(OutcomeQuestions[Critic]):
 
     @classmethod
     def of(cls, episodes: Episodes, encoder: Encoder, horizon: int, deadline: int) -> "Questions":
-        inputs, steps_left, played, chances = [], [], [], []
-        for episode in episodes:
-            decisions = _checked(episode, horizon, episodes.source)
-            decision, candidate = np.nonzero(decisions.probabilities)
-            steps = decisions.steps[decision]
-            at = Situations(episode.observations[steps], episode.observations[np.maximum(steps - 1, 0)])
-            inputs.append(
-                encoder.critic_inputs(at, decisions.candidates[decision, candidate, None, :horizon])[:, 0]
-            )
-            steps_left.append((episode.deadline or deadline) - steps)
-            played.append(candidate == decisions.played[decision])
-            chances.append((np.bincount(decision), decisions.probabilities[decision, candidate]))
+        total, filled = sum(_chances(episode, horizon) for episode in episodes), 0
+        steps_left, played, chances = [], [], []
+        for batch in episodes.batches():  # the inputs may outweigh the episodes, so they are never held twice
+            frames, chunks = [], []
+            for episode, start in zip(batch, np.cumsum(batch.lengths) - batch.lengths, strict=True):
+                decisions = _decisions(episode, horizon, episodes.source)
+                decision, candidate = np.nonzero(decisions.probabilities)
+                frames.append(start + decisions.steps[decision])
+                chunks.append(decisions.candidates[decision, candidate, None, :horizon])
+                steps_left.append((episode.deadline or deadline) - decisions.steps[decision])
+                played.append(candidate == decisions.played[decision])
+                chances.append((np.bincount(decision), decisions.probabilities[decision, candidate]))
+            part = encoder.critic_inputs(Situations.at(batch, np.concatenate(frames)), np.concatenate(chunks))
+            if not filled:
+                inputs = np.empty((total, part.shape[2]), np.float32)
+            inputs[filled : filled + len(part)] = part[:, 0]
+            filled += len(part)
         counts = np.concatenate([count for count, _ in chances])
         possible = np.arange(counts.max()) < counts[:, None]
         rows, probabilities = np.zeros(possible.shape, np.int64), np.zeros(possible.shape, np.float32)
@@ -58,7 +65,7 @@ class Questions(OutcomeQuestions[Critic]):
         )
         owners, remaining = places([len(count) for count, _ in chances])
         return cls(
-            inputs=np.concatenate(inputs),
+            inputs=inputs,
             steps_left=np.concatenate(steps_left),
             played=np.flatnonzero(np.concatenate(played)),
             rows=rows,
@@ -107,8 +114,15 @@ def split(episodes: Episodes, rng: np.random.Generator) -> tuple[Episodes, Episo
     return train, development, test
 
 
-def _checked(episode: Episode, horizon: int, source: str) -> Decisions:
-    decisions = episode.decisions or _reconstructed(episode, horizon)
+def _chances(episode: Episode, horizon: int) -> int:
+    """How many candidates had a chance."""
+    decisions = episode.decisions
+    return int(np.count_nonzero(decisions.probabilities)) if decisions else -(-len(episode) // horizon)
+
+
+def _decisions(episode: Episode, horizon: int, source: str) -> Decisions:
+    if (decisions := episode.decisions) is None:
+        return _reconstructed(episode, horizon)
     where, chances = f"{source}, episode {episode.name}", decisions.probabilities
     if decisions.candidates.shape[2] < horizon:
         raise SurefootError(
@@ -124,7 +138,7 @@ def _reconstructed(episode: Episode, horizon: int) -> Decisions:
 
     The last one is moved back to hold a whole chunk, as padding would give away that the episode ends.
     """
-    steps = np.unique(np.minimum(np.arange(0, len(episode), horizon), max(len(episode) - horizon, 0)))
+    steps = np.minimum(np.arange(0, len(episode), horizon), max(len(episode) - horizon, 0))
     chunks = episode.actions[np.minimum(steps[:, None] + np.arange(horizon), len(episode) - 1)]
     zeros = np.zeros(len(steps), np.int64)
     return Decisions(steps, chunks[:, None], np.ones((len(steps), 1)), zeros, zeros - 1, zeros * np.nan)

@@ -9,19 +9,23 @@ and `views` holds all that the player saw.
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from pydantic import FiniteFloat, PositiveFloat
 
+from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.origins import Case, Origin
 from surefoot.episodes.views import Views
+
+_BATCH_NUMBERS = 2**20
 
 
 class Outcome(StrEnum):
@@ -72,6 +76,15 @@ class Episode:
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    def first(self, frames: int) -> "Episode":
+        """Itself, or where it is longer, its opening frames with nothing of how they were decided."""
+        if len(self) <= frames:
+            return self
+        plans = None if self.plans is None else self.plans[:frames]
+        return Episode(
+            self.name, self.observations[:frames], self.actions[:frames], plans=plans, route=self.route
+        )
 
     def fingerprint(self) -> str:
         """Recognises this episode wherever it is stored."""
@@ -184,6 +197,20 @@ class Episodes:
         """Other episodes under this schema and source."""
         return replace(self, items=tuple(episodes))
 
+    def batches(self) -> Iterator["Episodes"]:
+        """Runs of whole episodes, each small enough that copies of its arrays cost little."""
+        sizes = self.lengths * (self.schema.observation_dim + self.schema.action_dim)
+        return (self.holding(self.items[start:stop]) for start, stop in runs(sizes, _BATCH_NUMBERS))
+
+    def sample(self, frames: int) -> "Episodes":
+        """At most so many frames: all the episodes if they fit, and otherwise some drawn from throughout."""
+        if self.frames <= frames:
+            return self
+        order = generator(0, "sample").permutation(len(self))  # a stride could keep to one operator
+        room = frames - (np.cumsum(self.lengths[order]) - self.lengths[order])
+        kept = sorted(zip(order[room > 0].tolist(), room.tolist(), strict=False))
+        return self.holding(self.items[i].first(most) for i, most in kept)
+
     @property
     def are_games(self) -> bool:
         return self.items[0].views is not None
@@ -229,3 +256,9 @@ class Episodes:
     def remaining(self) -> Array:
         """(frames,) the frames left in each frame's episode, counting itself."""
         return np.asarray(self.lengths[self.owners] - self.steps)
+
+
+def runs(sizes: Sequence[int] | Array, size: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of consecutive runs of things, whose sizes add up to about `size` in each."""
+    numbers = (np.cumsum(sizes) - sizes) // size
+    return pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(numbers)])

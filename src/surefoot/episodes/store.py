@@ -1,7 +1,8 @@
 """The native store: four Parquet tables in a saved folder. `docs/formats.md` lists the columns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from surefoot.base.folders import new_folder, open_folder
+from surefoot.base.limits import Allowance
 from surefoot.base.types import Array, Location
-from surefoot.episodes.model import Decisions, Episode, Episodes, Outcome, Schema
+from surefoot.episodes.model import Decisions, Episode, Episodes, Outcome, Schema, runs
 from surefoot.episodes.origins import Case, Origin
+from surefoot.episodes.parquet import open_parquet, row_batches, stored_values
 from surefoot.episodes.views import Views
 
 _LABELS = {
@@ -45,6 +48,8 @@ _VIEWS = {
     "facts": np.float32,
     "teaching": np.float64,
 }
+_TABLES: dict[str, Mapping[str, type]] = {"frames": _FRAMES, "decisions": _DECISIONS, "views": _VIEWS}
+_GROUP_NUMBERS = 2**22  # in one row group, and so held twice while it is written
 _ORIGIN = TypeAdapter[Case | Origin](Case | Origin)
 
 
@@ -53,31 +58,29 @@ def write(episodes: Episodes, path: Location, overwrite: bool = False) -> None:
     index = {name: pa.array([getattr(e, name) for e in episodes], kind) for name, kind in _LABELS.items()}
     index["origin"] = pa.array([e.origin and e.origin.model_dump_json() for e in episodes], pa.string())
     with new_folder(path, "episodes", episodes.schema, overwrite) as folder:
-        for table, fields, owners, counts in (
-            ("frames", _FRAMES, episodes.items, episodes.lengths),
-            ("decisions", _DECISIONS, [e.decisions for e in episodes], [_decided(e) for e in episodes]),
-            ("views", _VIEWS, [e.views for e in episodes], [len(e.views or ()) for e in episodes]),
+        for table, owners, counts in (
+            ("frames", episodes.items, episodes.lengths),
+            ("decisions", [e.decisions for e in episodes], np.array([_decided(e) for e in episodes])),
+            ("views", [e.views for e in episodes], np.array([len(e.views or ()) for e in episodes])),
         ):
+            fields = {name: [getattr(owner, name, None) for owner in owners] for name in _TABLES[table]}
             index[table] = pa.array(counts, pa.int64())
-            columns = {"episode": pa.array(np.repeat(np.arange(len(episodes)), counts))}
-            for name, dtype in fields.items():
-                arrays = [getattr(owner, name, None) for owner in owners]
+            for name, arrays in fields.items():
                 shapes = [None if array is None else array.shape[1:] for array in arrays]
                 index[f"{name}_shape"] = pa.array(shapes, pa.list_(pa.int64()))
-                columns[name] = _pack(arrays, counts, dtype)
-            file, codec = folder / f"{table}.parquet", "zstd" if table == "views" else "snappy"
-            pq.write_table(pa.table(columns), file, use_dictionary=["episode"], compression=codec)
+            _write_table(folder, table, fields, counts)
         pq.write_table(pa.table(index), folder / "episodes.parquet")
 
 
 def read_store(path: Path) -> Episodes:
-    schema = open_folder(path, "episodes", Schema)
-    index = pq.read_table(path / "episodes.parquet").to_pydict()
+    schema, allowance = open_folder(path, "episodes", Schema), Allowance(path)
+    with open_parquet(path / "episodes.parquet", allowance) as file:
+        index = file.read().to_pydict()
     fields = {}
-    for table, names in (("frames", _FRAMES), ("decisions", _DECISIONS), ("views", _VIEWS)):
-        file = pq.ParquetFile(path / f"{table}.parquet")
-        for name in names:
-            fields[name] = _unpack(file.read([name])[name], index[table], index[f"{name}_shape"])
+    for table, dtypes in _TABLES.items():
+        with open_parquet(path / f"{table}.parquet", allowance) as file:
+            for name, dtype in dtypes.items():
+                fields[name] = _unpack(file, name, dtype, index[table], index[f"{name}_shape"])
 
     def episode(i: int) -> Episode:
         values: dict[str, Any] = {name: index[name][i] for name in _LABELS}
@@ -98,7 +101,20 @@ def _decided(episode: Episode) -> int:
     return 0 if episode.decisions is None else len(episode.decisions.steps)
 
 
-def _pack(arrays: Sequence[Array | None], counts: Sequence[int] | Array, dtype: type) -> pa.Array:
+def _write_table(folder: Path, table: str, fields: Mapping[str, list[Any]], counts: Array) -> None:
+    def rows(start: int, stop: int) -> pa.Table:
+        own, dtypes = counts[start:stop], _TABLES[table]
+        packed = {name: _pack(arrays[start:stop], own, dtypes[name]) for name, arrays in fields.items()}
+        return pa.table({"episode": np.repeat(np.arange(start, stop), own), **packed})
+
+    sizes = [sum(map(np.size, arrays)) for arrays in zip(*fields.values(), strict=True)]
+    file, codec = folder / f"{table}.parquet", "zstd" if table == "views" else "snappy"
+    with pq.ParquetWriter(file, rows(0, 0).schema, use_dictionary=["episode"], compression=codec) as writer:
+        for start, stop in runs(sizes, _GROUP_NUMBERS):
+            writer.write_table(rows(start, stop))
+
+
+def _pack(arrays: Sequence[Array | None], counts: Array, dtype: type) -> pa.Array:
     """One list of values per row. The rows of an episode that lacks the field are empty."""
     widths = [0 if array is None else math.prod(array.shape[1:]) for array in arrays]
     offsets = np.concatenate([[0], np.cumsum(np.repeat(widths, counts))]).astype(np.int64)
@@ -107,12 +123,20 @@ def _pack(arrays: Sequence[Array | None], counts: Sequence[int] | Array, dtype: 
     return pa.LargeListArray.from_arrays(offsets, pa.array(np.concatenate(values, dtype=dtype), kind))
 
 
-def _unpack(column: pa.ChunkedArray, counts: list[int], shapes: list[list[int] | None]) -> list[Array | None]:
-    values = column.combine_chunks().flatten().to_numpy(zero_copy_only=False)
-    arrays: list[Array | None] = []
-    start = 0
-    for count, shape in zip(counts, shapes, strict=True):
-        size = 0 if shape is None else count * math.prod(shape)
-        arrays.append(None if shape is None else values[start : start + size].reshape(count, *shape))
-        start += size
-    return arrays
+def _unpack(
+    file: pq.ParquetFile, name: str, dtype: type, counts: list[int], shapes: list[list[int] | None]
+) -> list[Array | None]:
+    """Each episode's array, as a view of one that is filled a few rows at a time."""
+    layout = list(zip(counts, shapes, strict=True))
+    ends = [0, *accumulate(0 if shape is None else count * math.prod(shape) for count, shape in layout)]
+    values, filled = np.empty(min(ends[-1], stored_values(file, [name])), dtype), 0
+    for batch in row_batches(file, [name]) if ends[-1] else ():
+        part = batch[name].flatten().to_numpy(zero_copy_only=False)
+        values[filled : filled + len(part)] = part
+        filled += len(part)
+    if filled != ends[-1]:
+        raise ValueError(f"it has {filled:,} values of {name}, and episodes.parquet counts {ends[-1]:,}")
+    return [
+        None if shape is None else values[start:stop].reshape(count, *shape)
+        for (count, shape), (start, stop) in zip(layout, pairwise(ends), strict=True)
+    ]

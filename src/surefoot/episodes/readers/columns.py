@@ -83,7 +83,8 @@ class Choice:
     def notes(self, present: Iterable[str]) -> list[str]:
         """What was read, and which of the columns present was not."""
         notes = [f"Observation: {listed(self.observation)}. Action: {listed(self.action)}."]
-        if unused := dict.fromkeys(name for name in present if name and name not in self.names):
+        used = {"", *self.names}
+        if unused := dict.fromkeys(name for name in present if name not in used):
             notes.append(f"Left out: {listed(unused)}. --observation-column chooses what is observed.")
         return notes
 

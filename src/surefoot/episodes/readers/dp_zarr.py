@@ -12,8 +12,8 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Array
+from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Columns, matching
-from surefoot.episodes.readers.damage import decoding
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.tracks import Archive, Track, gather
 

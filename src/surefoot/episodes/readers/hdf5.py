@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.base.errors import import_extra
-from surefoot.episodes.readers.damage import decoding
+from surefoot.episodes.damage import decoding
 
 
 @contextmanager

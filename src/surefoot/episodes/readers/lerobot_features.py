@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
-from surefoot.episodes.readers.damage import decoding
+from surefoot.episodes.damage import decoding
+from surefoot.episodes.parquet import open_parquet
 from surefoot.episodes.readers.files import Downloads
 from surefoot.episodes.readers.footage import Footage, decode_image
 from surefoot.episodes.readers.lerobot_meta import Entry, Info, video_of
@@ -23,8 +25,8 @@ class Features:
     root: Path
     info: Info
     entries: Mapping[str, Entry]  # by the episode's name
-    files: Sequence[Path]
-    places: Mapping[str, Array]  # by the episode's name, (T, 2): each frame's file, and its row there
+    files: Mapping[Path, int]  # and the number of rows in each
+    places: Mapping[str, Array]  # by the episode's name, each frame's row, counting through the files
     columns: Sequence[str]
     downloads: Downloads
 
@@ -51,12 +53,18 @@ class Features:
                 usable[name] = Footage(partial(self._video, name), partial(self._video_content, name))
         return usable, unusable
 
+    @cached_property
+    def _starts(self) -> tuple[list[Path], Array]:
+        return list(self.files), np.cumsum([0, *self.files.values()])
+
     def _cells(self, column: str, episode: str) -> Iterator[Any]:
         """One episode's values, from only the row groups that hold it."""
         places = self.places[episode]
-        for run in np.split(places, np.flatnonzero(np.diff(places[:, 0])) + 1):
-            file, rows = self.files[run[0, 0]], run[:, 1]
-            with decoding(file), pq.ParquetFile(file) as parquet:
+        files, firsts = self._starts
+        homes = np.searchsorted(firsts, places, side="right") - 1
+        for run in np.split(np.arange(len(places)), np.flatnonzero(np.diff(homes)) + 1):
+            file, rows = files[homes[run[0]]], places[run] - firsts[homes[run]]
+            with open_parquet(file, Allowance(file), [column]) as parquet:
                 sizes = [parquet.metadata.row_group(i).num_rows for i in range(parquet.num_row_groups)]
                 starts = np.cumsum([0, *sizes])
                 first, last = np.searchsorted(starts, [rows.min(), rows.max()], side="right") - 1
@@ -67,8 +75,9 @@ class Features:
 
     def _holds_bytes(self, name: str) -> bool:
         """Early datasets left their images in files, and kept only a path."""
-        with decoding(self.files[0]):
-            metadata = pq.read_metadata(self.files[0])
+        file = next(file for file, rows in self.files.items() if rows)
+        with decoding(file):
+            metadata = pq.read_metadata(file)
             group = metadata.row_group(0)
             chunks = [group.column(i) for i in range(group.num_columns)]
             found = [chunk for chunk in chunks if chunk.path_in_schema == f"{name}.bytes"]

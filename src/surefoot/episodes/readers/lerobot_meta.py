@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import pyarrow.parquet as pq
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import LIST_BYTES, Allowance, read_text
 from surefoot.base.types import Settings
-from surefoot.episodes.readers.damage import decoding
+from surefoot.episodes.damage import decoding
+from surefoot.episodes.parquet import open_parquet
 
 INFO = "meta/info.json"
+_ENTRY_BYTES = 1000  # as a Python object
 _FIELD = re.compile(r"\{(video_key|episode_chunk|episode_index|chunk_index|file_index)(?::(\d{0,2}d))?\}")
 
 
@@ -61,7 +63,7 @@ class Info(Settings, extra="ignore"):
 
 def read_info(root: Path) -> Info:
     with decoding(root / INFO):
-        info = Info.model_validate_json((root / INFO).read_text(encoding="utf-8-sig"))
+        info = Info.model_validate_json(read_text(root / INFO))
     if not re.match(r"v?[23]\.", info.codebase_version) or info.storage_format == "lance":
         raise SurefootError(
             f"{root} is LeRobot {info.codebase_version}, stored as {info.storage_format or 'parquet'}. "
@@ -73,11 +75,12 @@ def read_info(root: Path) -> Info:
     return info
 
 
-def read_entries(root: Path) -> list[Entry]:
+def read_entries(root: Path, allowance: Allowance) -> list[Entry]:
     """The dataset's list of episodes. It is empty where there is none."""
     entries: list[Entry] = []
     for file in sorted(root.glob("meta/episodes/*/[!.]*.parquet")):
-        with decoding(file), pq.ParquetFile(file) as table:
+        with open_parquet(file, allowance) as table:
+            allowance.spend(_ENTRY_BYTES * table.metadata.num_rows)
             filmed = [name for name in table.schema_arrow.names if name.startswith("videos/")]
             wanted = [field.alias or name for name, field in Entry.model_fields.items() if name != "videos"]
             for row in table.read([*wanted, *filmed]).to_pylist():
@@ -85,7 +88,7 @@ def read_entries(root: Path) -> list[Entry]:
                 entries.append(Entry.model_validate(row | {"videos": videos}))
     if not entries and (file := root / "meta/episodes.jsonl").exists():
         with decoding(file):
-            lines = file.read_text(encoding="utf-8-sig").split("\n")
+            lines = read_text(file, LIST_BYTES).split("\n")
             entries += map(Entry.model_validate_json, filter(str.strip, lines))
     return entries
 

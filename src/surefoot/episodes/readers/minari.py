@@ -12,9 +12,9 @@ from pydantic import Json
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Settings
+from surefoot.episodes.damage import decoding
 from surefoot.episodes.model import Outcome
 from surefoot.episodes.readers.columns import Columns
-from surefoot.episodes.readers.damage import decoding
 from surefoot.episodes.readers.minari_tracks import Store
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.tracks import Archive, gather

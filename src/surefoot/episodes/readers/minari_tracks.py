@@ -16,7 +16,7 @@ import pyarrow.dataset as ds
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.episodes.readers.damage import decoding
+from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.hdf5 import arrays_in, open_hdf5
 from surefoot.episodes.readers.tracks import Track
 

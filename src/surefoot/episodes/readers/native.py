@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from surefoot.base.folders import kind_of
+from surefoot.episodes.damage import decoding
 from surefoot.episodes.journal import read_journal
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers.columns import Columns
-from surefoot.episodes.readers.damage import decoding
 from surefoot.episodes.store import read_store
 
 

@@ -15,8 +15,8 @@ from numpy.lib import format as npy
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
+from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Columns, by_number, listed
-from surefoot.episodes.readers.damage import decoding
 from surefoot.episodes.readers.files import files_in
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.tracks import Archive, Track, gather

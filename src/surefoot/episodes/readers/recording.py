@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -41,12 +42,8 @@ def assemble(recording: Recording, columns: Columns) -> Episodes:
     if not used and not rows.observation_names:
         hint = " Or observe its cameras alone, with --camera all." if recording.cameras else ""
         raise SurefootError(f"{no_column('observation', list(recording.numbers), source)}{hint}")
-    with np.errstate(over="ignore"):  # Episodes names the value that became infinite
-        observations, actions = rows.observations.astype(np.float32), rows.actions.astype(np.float32)
-    items = [
-        Episode(name, observations[group], actions[group], outcome, deadline=recording.deadline)
-        for name, group, outcome in zip(rows.names, rows.groups, recording.outcomes, strict=True)
-    ]
+    parts = rows.names, rows.split(rows.observations), rows.split(rows.actions), recording.outcomes
+    items = [Episode(*fields, deadline=recording.deadline) for fields in zip(*parts, strict=True)]
     verdicts = [recording.verdict]
     if columns.outcomes:
         items, labelling = from_side_file(columns.outcomes, items, source)
@@ -121,15 +118,21 @@ def _originals(streams: Mapping[str, Stream], episode: str) -> Iterator[dict[str
 
 def _oddities(episodes: Episodes) -> list[str]:
     """Notes on data that is valid but may not be what its owner thinks."""
-    schema, observations, actions = episodes.schema, episodes.observations, episodes.actions
-    constant = [
-        name
-        for names, values in ((schema.observation_names, observations), (schema.action_names, actions))
-        for name, same in zip(names, values.min(axis=0) == values.max(axis=0), strict=True)
-        if same
-    ]
-    notes = [f"Constant throughout: {listed(constant)}."] if constant else []
-    inner = np.flatnonzero(episodes.remaining > 1)
-    if inner.size and np.array_equal(actions[inner], observations[inner + 1, : schema.action_dim]):
+    schema, first = episodes.schema, episodes[0]
+    constant, copied = (
+        np.ones(schema.observation_dim + schema.action_dim, bool),
+        episodes.frames > len(episodes),
+    )
+    for episode in episodes:
+        same = episode.observations == first.observations[0], episode.actions == first.actions[0]
+        constant &= np.hstack(same).all(axis=0)
+        copied = copied and np.array_equal(
+            episode.actions[:-1], episode.observations[1:, : schema.action_dim]
+        )
+        if not (copied or constant.any()):
+            break
+    names = list(compress((*schema.observation_names, *schema.action_names), constant))
+    notes = [f"Constant throughout: {listed(names)}."] if names else []
+    if copied:
         notes.append("Each action equals the next state: it was copied from the motion, not the command.")
     return notes

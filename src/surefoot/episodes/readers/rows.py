@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import check_dimensions
 from surefoot.base.types import Array
 from surefoot.episodes.readers.columns import dimension_names
 
@@ -39,11 +40,19 @@ class Rows:
         labels: Mapping[str, Sequence[str]] | None = None,
     ) -> "Rows":
         """From columns that are each (N, width). A recording of pixels alone observes none."""
-        observations = np.hstack([np.empty((len(owners), 0), np.float32), *observed.values()])
+        check_dimensions(*(sum(v.shape[1] for v in part.values()) for part in (observed, acted)), source)
+        observations, actions = (_side_by_side([*part.values()], len(owners)) for part in (observed, acted))
         dimensions = dimension_names(observed, labels), dimension_names(acted, labels)
-        return cls(
-            source, names, owners, observations, np.hstack([*acted.values()]), *dimensions, times, frames
-        )
+        return cls(source, names, owners, observations, actions, *dimensions, times, frames)
+
+    def split(self, values: Array) -> list[Array]:
+        """(N, width) values as float32, an episode at a time. Rows that are in order are not copied."""
+        with np.errstate(over="ignore"):  # Episodes names the value that became infinite
+            values = values.astype(np.float32, copy=False)
+        return [
+            values[rows[0] : rows[-1] + 1] if len(rows) and (np.diff(rows) == 1).all() else values[rows]
+            for rows in self.groups
+        ]
 
     @cached_property
     def groups(self) -> list[Array]:
@@ -89,3 +98,7 @@ class Rows:
             doubt = f"Timestamps are {usual:g} apart, so hardly in seconds. --fps gives the frame rate."
             return None, [doubt, *notes]
         return measured, [f"The frame rate, {measured:g} Hz, comes from the timestamps.", *notes]
+
+
+def _side_by_side(columns: Sequence[Array], rows: int) -> Array:
+    return columns[0] if len(columns) == 1 else np.hstack([np.empty((rows, 0), np.float32), *columns])

@@ -11,8 +11,8 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
+from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Choice, Columns
-from surefoot.episodes.readers.damage import decoding
 from surefoot.episodes.readers.footage import Footage, as_rgb, decode_image, is_image
 from surefoot.episodes.readers.outcomes import from_column
 from surefoot.episodes.readers.recording import Recording

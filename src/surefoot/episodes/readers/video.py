@@ -7,7 +7,7 @@ from pathlib import Path
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.folders import file_digest
 from surefoot.base.types import Array
-from surefoot.episodes.readers.damage import decoding
+from surefoot.episodes.damage import decoding
 
 _REACH = 0.55  # of a frame's duration: how far the nearest frame may be from a time
 
