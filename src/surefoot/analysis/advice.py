@@ -1,13 +1,13 @@
 """Advice on how many steps of a chunk to play, from recordings alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import floor, sqrt
 
 import numpy as np
 
 from surefoot.analysis import bounds
 from surefoot.analysis.bounds import Bound
-from surefoot.analysis.forks import Windows, forked, probe
+from surefoot.analysis.forks import Windows, forked, pauses, probe
 from surefoot.analysis.staleness import estimate_room
 from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
@@ -30,6 +30,17 @@ class Fork:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What the advice rests on, for its report."""
+
+    source: str
+    lengths: dict[str, int]  # of the episodes probed, by name
+    pauses: tuple[Fork, ...]
+    misses: tuple[float, ...]  # what counts against the room after 1, 2, … steps played blind
+    longest: int  # the steps in a chunk
+
+
+@dataclass(frozen=True)
 class Advice:
     horizon: int
     seconds: float | None
@@ -43,6 +54,7 @@ class Advice:
     executor_reason: str
     forks: tuple[Fork, ...]  # in the episodes probed, the longest first
     notes: tuple[str, ...]
+    evidence: Evidence = field(repr=False, compare=False)
 
 
 def advise_on(
@@ -74,7 +86,7 @@ def advise_on(
     if actions.plant:
         actual = _actual_plant(agent, actions.plant, rollouts or episodes)
         lowers.append(bounds.from_delay(actual))
-        most = bounds.from_drift(actions.plant, actual, probed.actions, room)
+        most = bounds.from_drift(actions.plant, actual, probed.actions, room, longest)
     else:
         most = bounds.from_staleness(proposal.chunks, actions, probed, room)
     least, *lesser = sorted(lowers, key=lambda bound: -bound.steps)
@@ -99,6 +111,13 @@ def advise_on(
         executor_reason=why,
         forks=_places(forks, probed),
         notes=_notes(episodes, agent, rollouts, lower, upper or longest, waiting.steps > longest),
+        evidence=Evidence(
+            episodes.source,
+            {episode.name: len(episode) for episode in probed},
+            _places(pauses(probed, actions), probed),
+            most.misses,
+            longest,
+        ),
     )
 
 

@@ -23,6 +23,7 @@ _LATE_SHARE = 0.6  # of the travel lost to a slower response, the part that eats
 class Bound:
     steps: float
     reason: str
+    misses: tuple[float, ...] = ()  # of an upper bound: what counts against the room after 1, 2, … steps
 
 
 def from_forks(forks: Windows, episodes: Episodes, actions: Actions) -> Bound:
@@ -72,18 +73,24 @@ def from_delay(plant: Plant) -> Bound:
     )
 
 
-def from_drift(recorded: Plant, actual: Plant, commands: Array, room: float) -> Bound:
+def from_drift(recorded: Plant, actual: Plant, commands: Array, room: float, longest: int) -> Bound:
     """The drift budget, within the room that a response unlike the recordings' leaves."""
     law = drift_law(recorded, actual, commands)
     late = abs(actual.delay + actual.lag - recorded.delay - recorded.lag)
-    steps = law.budget(max(room - _LATE_SHARE * late * law.travel, 0))
+    lost = _LATE_SHARE * late * law.travel
+    misses = tuple(lost + law.reach(horizon) for horizon in range(1, longest + 1))
     plant = f"noise {law.noise:.2g} a step, gain {law.gain:.2f}, lag {actual.lag:g}, delay {actual.delay}"
-    return Bound(steps, f"errors add up while a chunk is played blind ({plant})")
+    return Bound(
+        law.budget(max(room - lost, 0)), f"errors add up while a chunk is played blind ({plant})", misses
+    )
 
 
 def from_staleness(chunks: Array, actions: Actions, episodes: Episodes, room: float) -> Bound:
     """The steps for which a plan stays within the room of what the demonstrator went on to do."""
-    stale = np.flatnonzero(staleness(chunks, actions, episodes) > room)
+    misses = staleness(chunks, actions, episodes)
+    stale = np.flatnonzero(misses > room)
     return Bound(
-        int(stale[0]) if len(stale) else inf, "plans go stale, and part from what the demonstrator did next"
+        int(stale[0]) if len(stale) else inf,
+        "plans go stale, and part from what the demonstrator did next",
+        tuple(misses.tolist()),
     )

@@ -23,8 +23,12 @@ class DriftLaw:
         """drift² = noise²·H + ((1 − gain)·travel·H)²"""
         return hypot(self.noise * sqrt(horizon), (1 - self.gain) * self.travel * horizon)
 
+    def reach(self, horizon: float) -> float:
+        """|1 − gain|·travel·H + 2·noise·√H, which drift seldom exceeds."""
+        return abs(1 - self.gain) * self.travel * horizon + 2 * self.noise * sqrt(horizon)
+
     def budget(self, room: float) -> float:
-        """The H at which |1 − gain|·travel·H + 2·noise·√H = room. Infinite where nothing drifts."""
+        """The H whose reach fills the room. Infinite where nothing drifts."""
         root = self.noise + sqrt(self.noise**2 + abs(1 - self.gain) * self.travel * room)
         return (room / root) ** 2 if root > 0 else inf
 
