@@ -38,6 +38,30 @@ def test_every_field_survives_the_store(tmp_path, agent, slalom):
     np.testing.assert_equal([asdict(e) for e in stored], [asdict(e) for e in episodes])
 
 
+def test_an_episode_that_broke_off_at_its_reset_is_stored_counted_and_not_learnt_from(tmp_path):
+    episodes = counting([30, 40])
+    nothing = np.empty((0, 1), np.float32), np.empty((0, 2), np.float32)
+    broken = Episode("broken", *nothing, surefoot.Outcome.ABORT, fault="reset() raised OSError")
+    surefoot.write(episodes.holding([broken, *episodes]), tmp_path / "data")
+    stored = surefoot.read(tmp_path / "data")
+    np.testing.assert_equal(asdict(stored[0]), asdict(broken))
+    assert [episode.name for episode in stored.without_faults()] == ["0", "1"]
+    assert surefoot.inspect(stored).faults == 1
+    surefoot.write(episodes.holding([broken]), tmp_path / "alone")
+    with pytest.raises(SurefootError, match="raised OSError"):
+        surefoot.read(tmp_path / "alone").without_faults()
+    with pytest.raises(SurefootError, match="has no observations"):
+        episodes.holding([Episode("empty", *nothing)])
+
+
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=9), st.integers(1, 60))
+def test_a_sample_has_as_many_frames_as_fit_from_the_starts_of_episodes(lengths, frames):
+    sample = counting(lengths).sample(frames)
+    assert sample.frames == min(frames, sum(lengths))
+    assert (sample.actions[:, 1] == sample.steps).all()
+    assert (np.diff(sample.actions[:, 0]) >= 0).all()
+
+
 @pytest.fixture
 def saved(tmp_path):
     surefoot.write(counting([3, 4]), tmp_path / "data")

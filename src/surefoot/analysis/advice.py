@@ -84,7 +84,7 @@ def advise_on(
         waiting,
     ]
     if actions.plant:
-        actual = _actual_plant(agent, actions.plant, rollouts or episodes)
+        actual = _actual_plant(agent, actions.plant, (rollouts or episodes).without_faults())
         lowers.append(bounds.from_delay(actual))
         most = bounds.from_drift(actions.plant, actual, probed.actions, room, longest)
     else:

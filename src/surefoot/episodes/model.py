@@ -73,6 +73,7 @@ class Episode:
     origin: Origin | None = None  # the environment that it was played in; for a game, its case
     rollout_seed: int | None = None  # which, with the case's id, gave the agent's `seed`
     code: str | None = None  # a hash of the source that played it
+    fault: str | None = None  # why an environment or policy broke it off. Its outcome is then ABORT
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -144,7 +145,7 @@ GAMES = Schema(observation_names=("steps_left",), action_names=("move",))
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
-    """A non-empty sequence of episodes with one schema and only finite numbers."""
+    """A non-empty sequence of episodes with one schema and finite numbers. Only a fault has no frames."""
 
     items: tuple[Episode, ...]
     schema: Schema
@@ -164,7 +165,7 @@ class Episodes:
 
     def _check(self, episode: Episode, field: str, values: Array, names: tuple[str, ...]) -> None:
         where = f"{self.source}, episode {episode.name}"
-        if not values.size:
+        if not values.size and not episode.fault:
             raise SurefootError(f"{where} has no {field}s. Remove it or record it again.")
         if values.shape != (len(episode), len(names)):
             raise SurefootError(
@@ -197,6 +198,12 @@ class Episodes:
         """Other episodes under this schema and source."""
         return replace(self, items=tuple(episodes))
 
+    def without_faults(self) -> "Episodes":
+        """Those that no environment or policy broke off."""
+        if sound := [episode for episode in self if not episode.fault]:
+            return self if len(sound) == len(self) else self.holding(sound)
+        raise SurefootError(f"Every episode of {self.source} broke off. The first: {self[0].fault}")
+
     def batches(self) -> Iterator["Episodes"]:
         """Runs of whole episodes, each small enough that copies of its arrays cost little."""
         sizes = self.lengths * (self.schema.observation_dim + self.schema.action_dim)
@@ -211,9 +218,9 @@ class Episodes:
         kept = sorted(zip(order[room > 0].tolist(), room.tolist(), strict=False))
         return self.holding(self.items[i].first(most) for i, most in kept)
 
-    @property
+    @cached_property
     def are_games(self) -> bool:
-        return self.items[0].views is not None
+        return any(episode.views is not None for episode in self)
 
     @property
     def frames(self) -> int:

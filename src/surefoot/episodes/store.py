@@ -28,6 +28,7 @@ _LABELS = {
     "route": pa.string(),
     "rollout_seed": pa.int64(),
     "code": pa.string(),
+    "fault": pa.string(),
 }
 _FRAMES = {"observations": np.float32, "actions": np.float32, "rewards": np.float32, "plans": np.float32}
 _DECISIONS = {
@@ -83,7 +84,7 @@ def read_store(path: Path) -> Episodes:
                 fields[name] = _unpack(file, name, dtype, index[table], index[f"{name}_shape"])
 
     def episode(i: int) -> Episode:
-        values: dict[str, Any] = {name: index[name][i] for name in _LABELS}
+        values: dict[str, Any] = {name: index[name][i] for name in _LABELS if name in index}
         values |= {name: fields[name][i] for name in _FRAMES}
         values["outcome"] = Outcome(values["outcome"])
         if index["decisions"][i]:

@@ -21,6 +21,7 @@ class Inspection:
     action_dim: int
     successes: int
     outcomes: dict[str, int]
+    faults: int  # of the aborts, those that an environment or policy broke off
     lengths: tuple[int, int, int]  # the shortest, median and longest episode
     fps: float | None
     observation_names: tuple[str, ...]
@@ -35,7 +36,11 @@ def inspect(data: AnyData) -> Inspection:
     """Count a recording's episodes and outcomes, and say what its actions mean."""
     episodes = as_episodes(data)
     schema = episodes.schema
-    actions = None if episodes.are_games else Encoder.fit(episodes, Preset()).actions
+    actions = None if episodes.are_games else Encoder.fit(episodes.without_faults(), Preset()).actions
+    faults = [episode.fault for episode in episodes if episode.fault]
+    broken = (
+        [f"{len(faults)} episode(s) broke off, and count as aborts. The first: {faults[0]}"] if faults else []
+    )
     shortest, median, longest = np.quantile(episodes.lengths, [0, 0.5, 1], method="lower").tolist()
     return Inspection(
         format=episodes.format,
@@ -45,6 +50,7 @@ def inspect(data: AnyData) -> Inspection:
         action_dim=schema.action_dim,
         successes=int(episodes.succeeded.sum()),
         outcomes=dict(Counter(episode.outcome.value for episode in episodes)),
+        faults=len(faults),
         lengths=(shortest, median, longest),
         fps=schema.fps,
         observation_names=schema.observation_names,
@@ -52,5 +58,5 @@ def inspect(data: AnyData) -> Inspection:
         actions=actions.kind if actions else "moves",
         actions_reason=actions.reason if actions else "each is the index of a move that a game offered",
         policies=tuple(dict.fromkeys(episode.policy for episode in episodes if episode.policy)),
-        notes=episodes.notes,
+        notes=(*episodes.notes, *broken),
     )

@@ -76,6 +76,10 @@ def from_side_file(file: Path, episodes: Sequence[Episode], source: object) -> t
             known = listed([episode.name for episode in episodes])
             count = "several episodes" if found else "no episode"
             raise sheet.fault(named_by, row, f"{source} has {count} of that name. It has: {known}.")
+        if outcome.known and not len(episodes[found[0]]):
+            raise sheet.fault(
+                told_by, row, f"Episode {name} broke off before its first step. Remove the line."
+            )
         if outcome is not Outcome.UNKNOWN and given.setdefault(found[0], outcome) is not outcome:
             earlier = f"An earlier line gives episode {name} as {given[found[0]]}. Keep one of the two."
             raise sheet.fault(told_by, row, earlier)
