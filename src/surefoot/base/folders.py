@@ -19,6 +19,7 @@ Kind = Literal[
 VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1)
 MANIFEST = "manifest.json"
 CONFIG = "config.json"
+REPORT = "report.html"
 
 S = TypeVar("S", bound=Settings)
 
@@ -108,6 +109,14 @@ def is_saved_folder(path: Path) -> bool:
     return (path / MANIFEST).is_file() and b'"surefoot"' in (path / MANIFEST).read_bytes()
 
 
+def is_report(file: Path) -> bool:
+    """Whether Surefoot wrote this page. In a saved folder, such a one may be removed or replaced."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as page:
+        return b'<meta name="generator" content="Surefoot">' in page.read(200)
+
+
 def kind_of(path: Location) -> str | None:
     """What a saved folder holds, or None for any other path."""
     return _manifest(Path(path)).surefoot if is_saved_folder(Path(path)) else None
@@ -139,8 +148,9 @@ def _parse(file: Path, model: type[S]) -> S:
 
 
 def _files(folder: Path) -> list[str]:
-    """Every file below the folder, but for its own manifest and a file manager's hidden litter."""
+    """Every file below the folder, but for its own manifest, its report and a file manager's litter."""
     files = (file for file in folder.rglob("*") if file.is_file())
+    files = (file for file in files if not (file == folder / REPORT and is_report(file)))
     names = (f.relative_to(folder).as_posix() for f in files if not f.name.startswith((".DS_Store", "._")))
     return sorted(name for name in names if name != MANIFEST)
 

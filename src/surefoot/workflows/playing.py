@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from surefoot.analysis.boundaries import Boundaries
 from surefoot.analysis.statistics import Interval, difference, wilson
 from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
@@ -75,12 +76,14 @@ class Rollout(Tally):
 class Row(Tally):
     difference: float  # from the best row's rate
     difference_interval: Interval
+    boundaries: Boundaries
 
 
 @dataclass(frozen=True)
 class Sweep:
     rows: tuple[Row, ...]
     best: Row
+    env: str
 
 
 def rollout(
@@ -136,10 +139,12 @@ def sweep(
     agent = ready_for(agent, env, device, spread=spread)
     settings = product(dict.fromkeys(executors) or [None], dict.fromkeys(horizons) or [None])
     agents = [agent.but(executor=x, horizon=h, delay=delay, background=background) for x, h in settings]
-    tallies = []
+    tallies, boundaries = [], []
     with bar("Sweeping", len(agents)) as advance:
         for each in agents:
-            tallies.append(Tally.of(each, collect(each, env, seeds, workers, candidates=False)))
+            played = collect(each, env, seeds, workers, candidates=False)
+            tallies.append(Tally.of(each, played))
+            boundaries.append(Boundaries.of(played, each.encoder.actions))
             advance(1)
     best = max(tallies, key=lambda tally: (tally.success_rate, -tally.draws))
     rows = tuple(
@@ -147,7 +152,8 @@ def sweep(
             **vars(tally),
             difference=tally.success_rate - best.success_rate,
             difference_interval=(0, 0) if tally is best else tally.lead_over(best),
+            boundaries=own,
         )
-        for tally in tallies
+        for tally, own in zip(tallies, boundaries, strict=True)
     )
-    return Sweep(rows, next(row for row, tally in zip(rows, tallies, strict=True) if tally is best))
+    return Sweep(rows, next(row for row, tally in zip(rows, tallies, strict=True) if tally is best), env.id)

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from safetensors.numpy import save_file
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import check_output, new_folder
+from surefoot.base.folders import REPORT, check_output, is_report, new_folder
 from surefoot.base.networks import pick_device
 from surefoot.base.progress import announce
 from surefoot.base.source import archive_source, source_hash
@@ -128,6 +128,8 @@ def _planned(out: Path, declared: Declaration, cohort: tuple[Case, ...], overwri
         earlier = [out / name for name in reversed(steps.names) if (out / name).exists()]
         for step in (*earlier, out / PLAN):
             check_output(step, overwrite)
+        if is_report(out / REPORT):
+            (out / REPORT).unlink()
         for step in earlier:
             shutil.rmtree(step.rename(out / f".{step.name}.unfinished-old"))
     with new_folder(out / PLAN, "plan", declared, overwrite) as folder:
