@@ -56,12 +56,14 @@ class Allowance:
 
     def check(self, size: int) -> None:
         """For something that is held only briefly."""
+        if size <= FREELY_UNPACKED:
+            return
         claim = f"{self._source} would unpack to {amount(size)} or more"
         if size > MOST_UNPACKED:
             raise SurefootError(
                 f"{claim}, and the limit is {amount(MOST_UNPACKED)}. If it is not damaged, split it up."
             )
-        if size > FREELY_UNPACKED and size > MOST_EXPANSION * self._stored:
+        if size > MOST_EXPANSION * self._stored:
             raise SurefootError(
                 f"{claim} from {amount(self._stored)} on disk, and the limit is {MOST_EXPANSION} times as "
                 "much. If it is not damaged, save it without compression."

@@ -20,8 +20,10 @@ def open_parquet(
 ) -> Iterator[pq.ParquetFile]:
     """Spends what the file says that these columns, or all of them, will take."""
     with decoding(file), pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False) as opened:
-        for chunk in _chunks(opened, columns):
-            allowance.spend(max(4 * chunk.num_values, chunk.total_uncompressed_size // _TEXT_DISCOUNT))
+        sizes = (
+            (4 * c.num_values, c.total_uncompressed_size // _TEXT_DISCOUNT) for c in _chunks(opened, columns)
+        )
+        allowance.spend(sum(max(*both, 0) for both in sizes))
         yield opened
 
 
