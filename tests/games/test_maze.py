@@ -80,6 +80,19 @@ def test_each_row_of_facts_is_the_text_window_turned_to_face_its_move(play):
             assert np.array_equal(facts[:75].reshape(5, 5, 3), expected)
 
 
+def test_the_windings_are_the_angle_that_the_way_from_the_start_sweeps_round_the_goal(play):
+    maze = Maze(size=16, deadline=160)
+    passages, start, goal = maze.plan(3)
+    before = dict(spread(passages, start))
+    for observation in play(maze, 3, epsilon=0.3)[0][:-1]:
+        way = [position(observation)]
+        while way[0] != start:
+            way.insert(0, before[way[0]])
+        x, y = (np.array(way) - goal).T
+        turns = np.unwrap(np.arctan2(y, x)) / (2 * np.pi)
+        assert observation["facts"][0, -2:] == pytest.approx(turns[-1] - [turns[0], turns[-41:][0]], abs=1e-5)
+
+
 def test_a_bump_costs_an_attempt_and_is_not_offered_again():
     maze = Maze()
     before = maze.reset(seed=0)[0]

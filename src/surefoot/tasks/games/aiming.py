@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 FOCAL_LENGTH = 160  # pixels: 320 of them span 90 degrees
 _APPARENT_HEIGHT = 12_700  # the monster's height in pixels, times its distance along the line of sight
-_RUN_SPEED, _ZIGZAG_SPEED, _ROCKET_SPEED = 20 / 3, 4.9, 20  # map units a tick
-_LAUNCH_TICKS = 7
+_RUN_LEAD, _ZIGZAG_LEAD = 21.9, 17.6  # degrees, for a monster straight ahead
 
 
 class Sighting(NamedTuple):
@@ -56,10 +55,10 @@ def line_up(sightings: Sequence[Sighting], skip: int) -> str:
 
 
 def lead(sightings: Sequence[Sighting], skip: int, tick: int) -> str:
-    """Predict Position: aim ahead of the monster, and fire when it and the rocket would meet.
+    """Predict Position: aim ahead of the monster, and fire when the gap is the angle that the rocket needs.
 
-    The monster runs straight across, then zigzags back. It is best shot near the middle, where an error
-    in its depth matters least. The thresholds come from a random search.
+    That angle depends on the monster's speed, and hardly on its depth. It runs straight across, then zigzags
+    back more slowly, and is best shot near the middle. The constants come from a random search.
     """
     now, rate = sightings[0], drift(sightings)
     if len(sightings) < 2 or not now.ammo or any(sighting.shot for sighting in sightings):
@@ -67,17 +66,15 @@ def lead(sightings: Sequence[Sighting], skip: int, tick: int) -> str:
     if not now.seen:
         last = next((sighting.bearing for sighting in sightings if sighting.seen), 0)
         return "left" if wrapped(last - now.facing) > 0 else "right"
-    way, bearing, aim = math.copysign(1, rate), math.radians(now.bearing), math.radians(now.facing)
+    way = math.copysign(1, rate)
+    # Angles are counted from the middle of the room, the way that the monster is going.
+    place, aim, slant = way * now.bearing, way * now.facing, math.cos(math.radians(now.bearing))
     depth = min(max(fmean(sighting.depth for sighting in sightings if sighting.seen), 390), 760)
-    speed = abs(math.radians(rate)) * depth / math.cos(bearing) ** 2 / skip
-    # Places across the room are counted from the middle, the way that the monster is going.
-    place = way * depth * math.tan(bearing)
-    flight = _LAUNCH_TICKS + depth / math.cos(aim) / _ROCKET_SPEED
-    meeting = place + flight * (_RUN_SPEED if tick < 58 or speed > 5.9 else _ZIGZAG_SPEED)
-    if speed < 2.3 or meeting > 640:  # it is turning at a wall, or soon will be: keep it in view
-        return "noop" if abs(now.right) < 27 else "left" if now.right < 0 else "right"
-    too_far_ahead = way * depth * math.tan(aim) - meeting
+    speed = abs(math.radians(rate)) * depth / slant**2 / skip  # map units a tick
+    if speed < 1 or place > 21:  # it is turning at a wall, or soon will be: keep it in view
+        return "noop" if abs(now.right) < 38 else "left" if now.right < 0 else "right"
+    too_far_ahead = aim - place - slant * (_RUN_LEAD if tick < 60 or speed > 6 else _ZIGZAG_LEAD)
     onward, back = ("left", "right") if way > 0 else ("right", "left")
-    if abs(too_far_ahead) < max(18, 3 * skip):
-        return "shoot" if place > -130 else onward
-    return onward if too_far_ahead < 0 else back if too_far_ahead > 340 else "noop"
+    if abs(too_far_ahead) < 0.4 + 0.31 * skip:
+        return "shoot" if place > -11 else onward
+    return onward if too_far_ahead < 0 else back if too_far_ahead > 16 else "noop"

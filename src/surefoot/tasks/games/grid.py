@@ -1,6 +1,7 @@
 """What Maze and Snake share. A cell is (x, y), with x to the east and y to the south."""
 
 import hashlib
+import math
 from typing import TypeAlias
 
 import numpy as np
@@ -31,6 +32,12 @@ def offset(cell: Cell, heading: Cell, target: Cell) -> Cell:
     """How far a target is ahead and to the right."""
     x, y = target[0] - cell[0], target[1] - cell[1]
     return x * heading[0] + y * heading[1], y * heading[0] - x * heading[1]
+
+
+def swept(before: Cell, after: Cell, centre: Cell) -> float:
+    """The clockwise angle of a step, as seen from the centre, in whole turns."""
+    ahead, right = offset(centre, (before[0] - centre[0], before[1] - centre[1]), after)
+    return math.atan2(right, ahead) / math.tau
 
 
 def offset_text(ahead: int, right: int) -> str:

@@ -20,7 +20,8 @@ _WALL, _BUMPED, _OPEN, _WALKED, _GOAL, _PLAYER = b"#x.oG@"
 _WORDS = {_WALL: "wall", _BUMPED: "wall", _OPEN: "open", _WALKED: "walked", _GOAL: "goal"}
 _CHANNELS = np.array([[mark in kind for kind in (b"#x", b"o@", b"G")] for mark in range(128)], np.float32)
 _WINDOW_COUNT = SIDE * SIDE * 3  # facts: whether each cell is a wall, walked, or the goal
-_AHEAD = CENTRE - SIDE
+_AHEAD, _BEHIND = CENTRE - SIDE, CENTRE + SIDE
+_LATELY = 40  # cells
 
 
 class Rules(Settings):
@@ -30,11 +31,13 @@ class Rules(Settings):
 
 
 class Maze(Game):
-    """A row of facts is the window turned to face the move, the goal's bearings, and seven counts."""
+    """A row of facts is the window turned to face the move, the goal's bearings, seven counts, and how
+    far the way from the start has wound round the goal: in all, and lately.
+    """
 
     task = "maze"
     moves = tuple(COMPASS)
-    fact_count = _WINDOW_COUNT + grid.BEARING_COUNT + 7
+    fact_count = _WINDOW_COUNT + grid.BEARING_COUNT + 9
 
     def __init__(self, **rules: Any) -> None:
         self.rules = Rules.checked(**rules)
@@ -58,7 +61,7 @@ class Maze(Game):
         self._known: dict[Cell, list[Cell]] = {self._cell: []}
         self._untried, self._untried_count = {self._cell: set(COMPASS)}, len(COMPASS)
         self._events: deque[str] = deque(maxlen=8)
-        self._trail = Trail()
+        self._trail, self._windings = Trail(), {self._cell: [0.0]}  # for a cell, those of the way to it
 
     def play(self, move: str) -> bool | None:
         here, heading = self._cell, COMPASS[move]
@@ -76,6 +79,8 @@ class Maze(Game):
             self._untried_count += 3
             self._events.append(letter)
             self._trail.extend(here, letter)
+            earlier = self._windings[here][-_LATELY:]
+            self._windings[there] = [*earlier, earlier[-1] + grid.swept(here, there, self._goal)]
         if self._cell == self._goal:
             return True
         if not self._untried[self._cell]:
@@ -95,10 +100,12 @@ class Maze(Game):
             f"Walked {len(self._known)}, untried {self._untried_count}\n"
             f"At {cell[0]},{cell[1]}, goal {goal[0]},{goal[1]}\n{picture}"
         )
+        windings = self._windings[cell]
         counts = [
             *(math.log(rules.size / 8), rules.style == "corridor", len(untried) / 4),
             *(2 * len(self._known) / rules.size**2, self._untried_count / rules.size**2),
             *(2 * self.steps_left / rules.size**2, math.log1p(self.steps_left) / 5),
+            *(windings[-1], windings[-1] - windings[0]),
         ]
         descriptions, numbers, edge = [], [], last_room(rules.size)
         for heading, mark in zip(COMPASS.values(), windows[:, _AHEAD].tolist(), strict=True):
@@ -110,15 +117,20 @@ class Maze(Game):
     def teach(self, observation: Observation) -> Array:
         """Never bump by choice. At a fork, leave out branches that are cut off from the goal.
 
-        Of the rest, take the one with the most room ahead.
+        Of the rest, take the one with the most room ahead. Among corridors, what lies straight on is usually
+        a dead end, except along the outer wall: there, turn off, and towards the goal.
         """
         facts = observation["facts"]
         is_open = (observation["offered"] == 1) & (facts[:, 3 * _AHEAD] == 0)
         if is_open.sum() < 2:
             return best_of(is_open, observation)
+        bearings = facts[:, _WINDOW_COUNT:][:, : grid.BEARING_COUNT]
+        merit = bearings[:, grid.ROOM_AHEAD]
+        if observation["state"].partition("\n")[0].endswith("corridor"):
+            straight, inside = facts[:, 3 * _BEHIND + 1], bearings[:, -2:].min(axis=1) > 0
+            merit = np.sign(bearings[:, 0]) + straight * np.where(inside, -3, 0.1)
         promising = np.array(_promising(observation["state"]))
-        room_ahead = facts[:, _WINDOW_COUNT + grid.ROOM_AHEAD]
-        return best_of(is_open * (1 + 100 * promising + room_ahead), observation)
+        return best_of(np.where(is_open, 100 * promising + merit, -100), observation)
 
     def _carve(self, random: np.random.Generator) -> Plan:
         return carve(self.rules.size, 0.88 if self.rules.style == "corridor" else 0, random)
