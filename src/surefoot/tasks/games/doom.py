@@ -43,9 +43,10 @@ class Doom(Game):
     task = "shooting"
     moves = tuple(_LEFTWARDS)
     fact_count = _FRAMES * _FRAME_COUNT + 22
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 8}  # noqa: RUF012
 
-    def __init__(self, **rules: Any) -> None:
-        self.rules = Rules.checked(**rules)
+    def __init__(self, render_mode: str | None = None, **rules: Any) -> None:
+        self.rules, self.render_mode = Rules.checked(**rules), render_mode
         super().__init__(self.rules.deadline)
         self.size, self._turns = f"skip{self.rules.skip}", self.rules.scenario == "predict_position"
         self._engine: Engine | None = None  # started by the first reset, so that making cases needs none
@@ -55,7 +56,7 @@ class Doom(Game):
         return f"{self.rules.scenario}-{seed}"
 
     def start(self) -> None:
-        self._engine = self._engine or Engine(self.rules.scenario)
+        self._engine = self._engine or Engine(self.rules.scenario, self.render_mode == "rgb_array")
         self._engine.restart(int(self.np_random.integers(2**32)))
         self._memories = deque([_remember("start", self._engine.frame())], maxlen=_FRAMES)
 
@@ -105,6 +106,9 @@ class Doom(Game):
         turns, skip, tick = row[end], round(8 * float(row[end + 1])), round(300 * float(row[end + 2]))
         move = aiming.lead(sightings, skip, tick) if turns else aiming.line_up(sightings, skip)
         return best_of([move == other for other in self.moves], observation)
+
+    def render(self) -> Any:
+        return self._engine.picture() if self._engine and self.render_mode else None
 
     def close(self) -> None:
         if self._engine is not None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from surefoot.base.errors import import_extra
+from surefoot.base.types import Array
 
 WIDTH, HEIGHT = 320, 240
 _BUTTONS = ("left", "right", "shoot")  # in the order of both scenarios' configurations
@@ -37,7 +38,7 @@ class Frame(NamedTuple):
 
 
 class Engine:
-    def __init__(self, scenario: str) -> None:
+    def __init__(self, scenario: str, pictured: bool = False) -> None:
         vizdoom = import_extra("vizdoom", "doom")
         self._kill_count = vizdoom.GameVariable.KILLCOUNT
         self._game = game = vizdoom.DoomGame()
@@ -45,7 +46,8 @@ class Engine:
         game.set_window_visible(False)
         game.set_labels_buffer_enabled(True)
         game.set_screen_resolution(vizdoom.ScreenResolution.RES_320X240)
-        game.set_screen_format(vizdoom.ScreenFormat.DOOM_256_COLORS8)  # the cheapest; no pixel is read
+        formats = vizdoom.ScreenFormat  # play reads no pixel, so it takes the cheapest
+        game.set_screen_format(formats.RGB24 if pictured else formats.DOOM_256_COLORS8)
         game.set_render_weapon(False)
         game.set_episode_timeout(0)  # the game keeps the deadline
         game.set_available_game_variables([getattr(vizdoom.GameVariable, name) for name in _VARIABLES])
@@ -75,6 +77,11 @@ class Engine:
         if self._game.get_game_variable(self._kill_count) > self._kills_before:
             return True
         return False if self._game.is_episode_finished() else None
+
+    def picture(self) -> Array | None:
+        """(HEIGHT, WIDTH, 3) the screen of a `pictured` engine. None once the scenario has ended."""
+        state = self._game.get_state()
+        return None if state is None else state.screen_buffer.copy()
 
     def frame(self) -> Frame:
         state = self._game.get_state()

@@ -46,8 +46,12 @@ class Maze(Game):
         self._width = self.rules.size + 2 * REACH
         self._windows = np.array([grid.window(heading, self._width) for heading in COMPASS.values()])
 
+    def plan(self, seed: int) -> Plan:
+        """The maze that a reset with this seed sets."""
+        return self._carve(np_random(seed)[0])
+
     def layout(self, seed: int) -> str:
-        plan, side = self._carve(np_random(seed)[0]), last_room(self.rules.size) + 2
+        plan, side = self.plan(seed), last_room(self.rules.size) + 2
         picture = np.zeros((side, side), np.uint8)
         picture[tuple(zip(*plan.passages, strict=True))] = 1
         picture[plan.start], picture[plan.goal] = 2, 3

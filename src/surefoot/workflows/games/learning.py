@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surefoot.analysis.forecasts import Truth
+from surefoot.analysis.stated import Stated
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Location
 from surefoot.control.games.agent import GameAgent, as_game_agent
@@ -114,6 +115,7 @@ def score_game_model(
         prior_brier=truth.brier(truth.constant(baselines)).mean,
         time_brier=truth.brier(truth.by_time(baselines)).mean,
         left_out=len(chosen) - len(fresh),
+        stated=Stated(fresh, stated, np.repeat(np.arange(len(fresh)), [len(e) for e in fresh])),
     )
 
 
