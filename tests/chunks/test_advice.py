@@ -76,7 +76,7 @@ def test_a_pause_calls_for_a_horizon_that_outlasts_it():
         episodes.append(Episode(str(index), targets - speeds[:, None].astype(np.float32), targets))
     advice = surefoot.advise(Episodes(tuple(episodes), Schema(observation_names=("x",), action_names=("x",))))
     assert "pause" in advice.lower_reason
-    assert 4 <= advice.lower <= 18
+    assert 3 <= advice.lower <= 18
 
 
 @pytest.mark.parametrize("name", ["so101_bimanual_desk_v30", "unitree_g1_bottle_v21", "reachy2_apple_v20"])

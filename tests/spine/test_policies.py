@@ -7,7 +7,6 @@ import surefoot
 from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
 from surefoot.base.draws import Draws
 from surefoot.encoding.encoder import Situations
-from surefoot.policies.neighbours import build_tree, search, tree_order
 from surefoot.policies.proposer import Request
 
 
@@ -28,20 +27,6 @@ def speeds_from_origin(agent, count=400):
         Situations(origin, origin), Request(1, 12), Draws.at(np.arange(count), 0)
     )
     return proposal.chunks.mean(axis=(1, 2, 3))
-
-
-@given(st.integers(1, 300), st.integers(1, 6), st.floats(0, 3), st.integers(1, 300))
-def test_the_tree_finds_what_a_plain_search_does(count, size, reach, most):
-    rng = np.random.default_rng(count)
-    points, query = (
-        rng.normal(size=(count, size)).astype(np.float32),
-        rng.normal(size=size).astype(np.float32),
-    )
-    points = points[tree_order(points)]
-    found, squares = np.empty(most, np.int64), np.empty(most)
-    kept = search(build_tree(points), query, reach, np.full(count, -1), -1, found, squares)
-    distances = np.linalg.norm(points.astype(float) - query, axis=1)
-    assert set(found[:kept]) == set(np.argsort(distances)[: np.clip((distances < reach).sum(), 1, most)])
 
 
 @pytest.mark.parametrize("size", [1, 3, 14])

@@ -14,7 +14,7 @@ from surefoot.base.types import Array, Location, Settings
 from surefoot.control.executors import EXECUTORS
 from surefoot.control.executors.commit import require_known_actions
 from surefoot.control.late import LatePlayer
-from surefoot.control.observations import layout_of, observe, require_finite
+from surefoot.control.observations import flatten, layout_of, require_finite, with_cameras
 from surefoot.control.player import Decided, Player
 from surefoot.control.playing import Playing
 from surefoot.encoding.encoder import Encoder
@@ -41,6 +41,7 @@ class Agent:
     success_probability: float | None = field(default=None, init=False)  # as of the latest decision
     alarm: bool | None = field(default=None, init=False)  # whether that has been too low in this episode
     decided: Decided | None = field(default=None, init=False)  # what took effect at the latest step, if any
+    seen: Array | None = field(default=None, init=False)  # the latest observation, as `observe` gave it
     _start: tuple[Array, int | None, Array | None] | None = field(default=None, init=False)
     _player: Player | None = field(default=None, init=False)
 
@@ -70,12 +71,13 @@ class Agent:
         seed = int(np.random.default_rng().integers(2**63)) if seed is None else check_seed(seed)
         limits = None if action_space is None else np.c_[action_space.low.ravel(), action_space.high.ravel()]
         self._start, self._player = (np.array([seed]), deadline, limits), None
-        self.success_probability = self.alarm = self.decided = None
+        self.success_probability = self.alarm = self.decided = self.seen = None
 
     def act(self, observation: Any) -> Array:
         """The command for this step, given the environment's raw observation."""
-        player = self._playing(observation)
-        commands, self.decided = player.act(self.observe(observation)[None], _ONE, self._kept(observation))
+        player = self._player or self._playing(observation)
+        self.seen = self.observe(observation)
+        commands, self.decided = player.act(self.seen[None], _ONE, self._kept(observation))
         if self.decided and (forecaster := self.valid_forecaster):
             self.success_probability = float(self.decided.forecasts[0])
             if alarm := forecaster.settings.alarm:
@@ -109,13 +111,16 @@ class Agent:
 
     def observe(self, observation: Any) -> Array:
         """A raw observation as the agent's numbers, embeddings included. `act` takes these too."""
-        values, names = observe([observation], self.layout)[0], self.layout.observation_names
+        layout = self.layout
+        values, names = flatten(observation, layout), layout.observation_names
+        if layout.cameras:
+            values = with_cameras(values[None], [observation], layout)[0]
         if len(values) != len(names):
             raise SurefootError(
                 f"The observation has {len(values)} numbers, and this agent needs {len(names)}."
             )
         require_finite(values, names, "The observation")
-        return np.asarray(values)
+        return values
 
     def _kept(self, observation: Any) -> list[Any] | None:
         """A copy for a foreign policy, which may read it after the caller has reused the original."""

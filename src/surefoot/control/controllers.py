@@ -12,11 +12,14 @@ def sample(allowed: Array) -> Array:
 
 def q_greedy(allowed: Array, scores: Array) -> Array:
     """(B, K) certainty for the best allowed candidate. A tie goes to the first."""
-    return np.asarray(np.eye(allowed.shape[1])[np.where(allowed, scores, -np.inf).argmax(axis=1)])
+    best = np.where(allowed, scores, -np.inf).argmax(axis=1, keepdims=True)
+    return np.asarray(np.arange(allowed.shape[1]) == best, float)
 
 
 def explore(probabilities: Array, epsilon: float, offered: Array | None = None) -> Array:
     """Spread ε evenly over all K candidates, or over those that are offered."""
+    if not epsilon:
+        return probabilities
     chance = epsilon / int(probabilities.shape[1]) if offered is None else epsilon * sample(offered)
     return (1 - epsilon) * probabilities + chance
 

@@ -1,15 +1,22 @@
 """Copies of an environment, stepped as one batch."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import gymnasium as gym
 import numpy as np
 
+from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.observations import observe
+from surefoot.control.faults import blaming
+from surefoot.control.observations import flatten, with_cameras
 from surefoot.episodes.model import Schema
+
+E = TypeVar("E", bound=gym.Env[Any, Any])
+_CULPRIT = "the environment"
 
 
 class Stepped(NamedTuple):
@@ -19,7 +26,7 @@ class Stepped(NamedTuple):
     rewards: Array
     terminated: Array
     truncated: Array
-    succeeded: Array
+    succeeded: Array | bool
     reported: bool  # whether any copy said if it had succeeded
     aborted: Array | bool = False
 
@@ -37,68 +44,129 @@ class Copies(Protocol):
 
 
 class Vector:
-    """A vector environment whose metadata has `seed_per_copy`: `reset` takes a list of seeds."""
+    """A vector environment whose metadata has `seed_per_copy`: `reset` takes a list of seeds.
+
+    If it raises or hangs, nothing tells which copy did, so all that are live break off.
+    """
 
     raw = None
 
-    def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any]) -> None:
+    def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any], layout: Schema) -> None:
         self._envs, self.close = envs, envs.close
+        self._nothing = np.zeros((envs.num_envs, layout.observation_dim), np.float32)
 
     def reset(self, seeds: Array) -> Array:
-        return np.array(self._envs.reset(seed=seeds.tolist())[0], np.float32)
+        with blaming(range(len(seeds)), _CULPRIT):
+            return np.array(self._envs.reset(seed=seeds.tolist())[0], np.float32)
+        return self._nothing
 
     def step(self, commands: Array, live: Array) -> Stepped:
-        observations, rewards, terminated, truncated, info = self._envs.step(commands)
-        succeeded = info.get("is_success", np.zeros_like(live))
-        return Stepped(
-            np.array(observations, np.float32),
-            rewards,
-            terminated,
-            truncated,
-            succeeded,
-            "is_success" in info,
-        )
+        with blaming(live.nonzero()[0], _CULPRIT):
+            observations, rewards, terminated, truncated, info = self._envs.step(commands)
+            succeeded, reported = info.get("is_success", False), "is_success" in info
+            return Stepped(
+                np.array(observations, np.float32), rewards, terminated, truncated, succeeded, reported
+            )
+        return Stepped(self._nothing, self._nothing[:, 0], live, live, False, False)
+
+
+class Fleet(Generic[E]):
+    """An environment for each row, made when it is first needed. One that breaks is replaced."""
+
+    def __init__(self, make: Callable[[], E], timed: bool = True) -> None:
+        self._make, self._calls = make, 1 if timed else math.inf
+        self._envs: dict[int, E] = {}
+
+    def each(self, rows: Iterable[int], call: Callable[[int, E], object]) -> list[int]:
+        """Call with each row and its environment. Returns the rows that did not break off."""
+        done = []
+        for row in rows:
+            with blaming([row], _CULPRIT, self._calls):
+                if row not in self._envs:
+                    self._envs[row] = self._make()
+                call(row, self._envs[row])
+                done.append(row)
+                continue
+            self._discard(row)
+        return done
+
+    def close(self) -> None:
+        for row in list(self._envs):
+            self._discard(row)
+
+    def _discard(self, row: int) -> None:
+        with blaming((), _CULPRIT, self._calls):  # its episode is over, so a failure to close costs nothing
+            if row in self._envs:
+                self._envs.pop(row).close()
 
 
 class Separate:
     """Plain environments, of which only the live ones are stepped."""
 
-    def __init__(self, envs: list[gym.Env[Any, Any]], layout: Schema, lent: bool = False) -> None:
-        self._envs, self._layout, self._lent = envs, layout, lent
+    def __init__(self, fleet: Fleet[gym.Env[Any, Any]], layout: Schema) -> None:
+        self._fleet, self._layout = fleet, layout
         self.raw: list[Any] = []
-        self._running = False
 
     def reset(self, seeds: Array) -> Array:
-        self._running = True
-        self.raw = [
-            deepcopy(env.reset(seed=int(seed))[0]) for env, seed in zip(self._envs, seeds, strict=True)
-        ]
-        self._observations = observe(self.raw, self._layout)
-        return self._observations
+        self.raw, self._numbers = [None] * len(seeds), dict[int, Array]()
+        return self._observe(self._fleet.each(range(len(seeds)), partial(self._reset, seeds)))
 
     def step(self, commands: Array, live: Array) -> Stepped:
-        self._observations, self.raw, space = (
-            self._observations.copy(),
-            self.raw.copy(),
-            self._envs[0].action_space,
-        )
-        rows, rewards, flags, reported = (
-            np.flatnonzero(live),
-            np.zeros(len(live)),
-            np.zeros((4, len(live)), bool),
-            False,
-        )
-        for row in rows:
-            command = commands[row].astype(space.dtype).reshape(space.shape or ())
-            observation, rewards[row], terminated, truncated, info = self._envs[row].step(command)
-            self.raw[row] = deepcopy(observation)  # an environment may reuse its buffer
-            flags[:, row] = terminated, truncated, info.get("is_success", False), info.get("is_abort", False)
-            reported |= "is_success" in info
-        self._observations[rows] = observe([self.raw[row] for row in rows], self._layout)
-        self._running = not flags[:, rows].any(axis=0).all()
-        return Stepped(self._observations, rewards, flags[0], flags[1], flags[2], reported, flags[3])
+        rewards, flags = np.zeros(len(live)), np.zeros((len(live), 5), bool)
+
+        def step(row: int, env: gym.Env[Any, Any]) -> None:
+            command = commands[row].astype(env.action_space.dtype).reshape(env.action_space.shape or ())
+            observation, rewards[row], terminated, truncated, info = env.step(command)
+            succeeded, aborted = info.get("is_success", False), info.get("is_abort", False)
+            flags[row] = terminated, truncated, succeeded, aborted, "is_success" in info
+            self._keep(row, observation)
+
+        self.raw = self.raw.copy()
+        observations = self._observe(self._fleet.each(live.nonzero()[0].tolist(), step))
+        terminated, truncated, succeeded, aborted, reported = flags.T
+        return Stepped(observations, rewards, terminated, truncated, succeeded, bool(reported.any()), aborted)
 
     def close(self) -> None:
-        """Lent ones stay open, unless an episode broke off: a robot must not run on with its last command."""
-        for env in self._envs if self._running or not self._lent else ():
-            env.close()
+        self._fleet.close()
+
+    def _reset(self, seeds: Array, row: int, env: gym.Env[Any, Any]) -> None:
+        self._keep(row, env.reset(seed=int(seeds[row]))[0])
+
+    def _keep(self, row: int, observation: Any) -> None:
+        self.raw[row] = deepcopy(observation)  # an environment may reuse its buffer
+        self._numbers[row] = numbers = flatten(observation, self._layout)
+        if len(numbers) not in (wanted := len(self._layout.number_names), self._layout.observation_dim):
+            raise SurefootError(f"Its observation has {len(numbers)} numbers, not {wanted}.")
+
+    def _observe(self, rows: list[int]) -> Array:
+        observations = np.zeros((len(self.raw), self._layout.observation_dim), np.float32)
+        if rows:
+            numbers, raw = np.array([self._numbers[row] for row in rows]), [self.raw[row] for row in rows]
+            observations[rows] = with_cameras(numbers, raw, self._layout)
+        return observations
+
+
+class Lent(Separate):
+    """Hardware, which stays connected between episodes. It waits for people, so it has no time limit."""
+
+    def __init__(self, env: gym.Env[Any, Any], layout: Schema) -> None:
+        super().__init__(Fleet(lambda: env, timed=False), layout)
+        self._env, self._running = env, False
+
+    def reset(self, seeds: Array) -> Array:
+        """Until it has started there is no episode to lose, so an error here simply stops the run."""
+        self.raw, self._numbers, self._running = [None], {}, True
+        self._reset(seeds, 0, self._env)
+        return self._observe([0])
+
+    def step(self, commands: Array, live: Array) -> Stepped:
+        stepped = super().step(commands, live)
+        self._running = not np.any(
+            stepped.terminated | stepped.truncated | stepped.succeeded | stepped.aborted
+        )
+        return stepped
+
+    def close(self) -> None:
+        """If an episode broke off: a robot must not run on with its last command."""
+        if self._running:
+            self._env.close()

@@ -4,7 +4,7 @@ import json
 import weakref
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Location
-from surefoot.control.copies import Copies, Separate, Vector
+from surefoot.control.copies import Copies, Fleet, Lent, Separate, Vector
+from surefoot.control.faults import PATIENCE, TIMEOUT, Faults, blaming
 from surefoot.control.observations import layout_of, observe
 from surefoot.episodes.journal import Journal
 from surefoot.episodes.model import Episode, Schema
@@ -28,7 +29,8 @@ class Environment:
 
     Its own step limit is the deadline, unless `deadline` gives one. A `journal` folder keeps each episode
     as it ends, and with `resume` those in it are not played again. Hardware always has a journal, and stays
-    connected from its first episode until this object is dropped.
+    connected from its first episode until this object is dropped. A reset, a step or a policy's chunk that
+    takes over `timeout` seconds has hung, and breaks off its episode; hardware itself is never timed.
     """
 
     def __init__(
@@ -38,9 +40,11 @@ class Environment:
         deadline: int | None = None,
         journal: Location | None = None,
         resume: bool = False,
+        timeout: float = TIMEOUT,
     ) -> None:
         self.id, self.arguments = id, dict(arguments or {})
         check_deadline(deadline)
+        self.timeout = check_timeout(timeout)
         try:
             env = gym.make(id, max_episode_steps=deadline, disable_env_checker=True, **self.arguments)
         except (gym.error.Error, ImportError, TypeError, ValueError) as error:
@@ -50,7 +54,7 @@ class Environment:
             space, self.metadata = env.action_space, env.metadata
             self.hardware = bool(self.metadata.get("hardware"))
             env.observation_space.seed(0)
-            self.example = env.observation_space.sample() if self.hardware else env.reset(seed=0)[0]
+            self.example = env.observation_space.sample() if self.hardware else self._first_sight(env)
             self.unwrapped, spec = env.unwrapped, env.spec
         if not isinstance(space, gym.spaces.Box):
             raise SurefootError(
@@ -71,6 +75,14 @@ class Environment:
         # The made spec also lists the wrappers that a factory adds, which could not be made twice.
         self._spec = replace(gym.spec(spec.id), kwargs=spec.kwargs, max_episode_steps=self.deadline)
         self._spec.disable_env_checker = True
+
+    def _first_sight(self, env: gym.Env[Any, Any]) -> Any:
+        """An observation, from the first seed whose reset works."""
+        with Faults(PATIENCE, self.timeout, PATIENCE).kept():
+            for seed in range(PATIENCE):
+                with blaming([seed], f"the environment {self.id}"):
+                    return env.reset(seed=seed)[0]
+        raise AssertionError("Faults stops after so many.")
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own copies, and the one made here may hold what cannot be sent."""
@@ -97,10 +109,10 @@ class Environment:
     def copies(self, count: int, layout: Schema) -> Copies:
         self._playing = self.layout(layout) if self.journal else layout
         if self.vectorised:
-            return Vector(gym.make_vec(self._spec, count, "vector_entry_point"))
+            return Vector(gym.make_vec(self._spec, count, "vector_entry_point"), layout)
         if self.hardware:
-            return Separate([self._connected], layout, lent=True)
-        return Separate([gym.make(self._spec) for _ in range(count)], layout)
+            return Lent(self._connected, layout)
+        return Separate(Fleet(partial(gym.make, self._spec)), layout)
 
     @cached_property
     def _connected(self) -> gym.Env[Any, Any]:
@@ -125,6 +137,12 @@ class Environment:
 def check_deadline(deadline: int | None) -> None:
     if deadline is not None and deadline < 1:
         raise SurefootError(f"A deadline must be at least 1 step (got {deadline}).")
+
+
+def check_timeout(timeout: float) -> float:
+    if not timeout >= 0.001:
+        raise SurefootError(f"A timeout must be at least 0.001 seconds, or inf for none (got {timeout}).")
+    return timeout
 
 
 def _origin(env: str, arguments: dict[str, Any]) -> Origin | None:

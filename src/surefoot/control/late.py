@@ -8,13 +8,18 @@ B is drawn to open with A4 A5 A6, which are sent meanwhile, so the two join with
 the robot's own units, never relative to a pose, so they share one frame.
 """
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from surefoot.base.types import Array
+from surefoot.control.faults import allowance, blame, silence
 from surefoot.control.player import Choice, Decided, Player
 from surefoot.encoding.encoder import Situations
 from surefoot.policies.proposer import Request
@@ -27,6 +32,7 @@ class LatePlayer(Player):
 
     _awaited: Future[Choice] | None = None
     _asked = 0  # the age of the chunk in force when the next was asked for
+    _since = _allowed = 0.0  # when that was, and the seconds that it may take
 
     def advance(self, at: Situations, live: Array) -> Decided | None:
         if self.step == 0:
@@ -51,10 +57,6 @@ class LatePlayer(Player):
         """Of the chunk in force. Live rows decide together, and those that have ended grow older."""
         return int(self.executor.ages.min())
 
-    @cached_property
-    def _thread(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(1, "inference")
-
     def _ask(self, rows: Array, at: Situations) -> None:
         agent, executor, self._asked = self.agent, self.executor, self._age
         steps = np.minimum(self._asked + np.arange(agent.playing.delay), executor.length - 1)
@@ -67,21 +69,35 @@ class LatePlayer(Player):
             return np.asarray(np.square(chunks[:, :, : len(steps)] - opening[:, None]).sum(axis=(2, 3)))
 
         choose = partial(self.choose, rows, at.only(rows), request, self.step, mismatch)
-        if agent.playing.background:
-            self._awaited = self._thread.submit(choose)
+        self._awaited, self._since = Future(), time.monotonic()
+        self._allowed = allowance(len(rows) * max(request.count, agent.playing.candidates))
+        if agent.playing.background:  # a daemon, so that a policy that hangs cannot keep the process alive
+            job = partial(copy_context().run, _settle, self._awaited, choose)
+            threading.Thread(target=job, name="inference", daemon=True).start()
         else:
-            self._awaited = Future()
             self._awaited.set_result(choose())
 
     def _receive(self, live: Array) -> Decided | None:
         if self._awaited is None:
             return None
         playing, consumed = self.agent.playing, min(self._age, self.executor.length) - self._asked
-        ready = self._awaited.done() if playing.background else consumed >= playing.delay
         # With nothing left to play, rates stop the robot. Any other robot holds still if it is sent nothing.
-        if not ready and (self._age < self.executor.length or self.agent.encoder.actions.plant):
+        needed = self._age >= self.executor.length and not self.agent.encoder.actions.plant
+        if not (playing.background or needed or consumed >= playing.delay):
+            return None
+        left = min(self._since + self._allowed - time.monotonic(), threading.TIMEOUT_MAX)
+        if not wait([self._awaited], left if needed else 0).done:
+            if needed or left <= 0:
+                blame(np.flatnonzero(live), silence("the policy", self._allowed))
             return None
         choice, self._awaited = self._awaited.result(), None
         decided = self.start(choice)
         self.executor.ages[decided.rows] = consumed
-        return Decided(*(field[live[decided.rows]] for field in decided))
+        return decided.only(live[decided.rows])
+
+
+def _settle(future: Future[Choice], choose: Callable[[], Choice]) -> None:
+    try:
+        future.set_result(choose())
+    except BaseException as error:
+        future.set_exception(error)

@@ -1,7 +1,8 @@
 """The one rollout loop: a batch of seeded episodes, played in step."""
 
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,8 @@ from surefoot.base.source import source_hash
 from surefoot.base.types import Array
 from surefoot.control.copies import Copies
 from surefoot.control.executors.commit import step_of
-from surefoot.control.observations import require_finite
+from surefoot.control.faults import PATIENCE, Faults, blame
+from surefoot.control.observations import all_finite
 from surefoot.control.player import Decided, Raw
 from surefoot.episodes.model import Decisions, Episode, Outcome, Schema
 
@@ -38,6 +40,7 @@ class World(Protocol):
     deadline: int
     limits: Array  # (A, 2) the action space
     batch: int  # episodes played side by side
+    timeout: float  # seconds for one reset, step or chunk
 
     def copies(self, count: int, layout: Schema) -> Copies: ...
 
@@ -49,62 +52,96 @@ def play(actor: Actor, env: World, seeds: Array, candidates: bool) -> tuple[list
     """One episode for each seed, and whether the environment ever reported `is_success`.
 
     An episode ends at its first success. Without `candidates`, a decision keeps only the chunk played.
+    One that a fault breaks off keeps the steps that it had completed.
     """
     episodes, reported = list[Episode](), False
-    with closing(env.copies(min(len(seeds), env.batch), actor.layout)) as copies:
+    copies = env.copies(min(len(seeds), env.batch), actor.layout)
+    with Faults(0, env.timeout).kept(), closing(copies):  # closing has a time limit too
         for batch in np.split(seeds, range(env.batch, len(seeds), env.batch)):
-            played, said = _in_step(actor, env, copies, batch, candidates)
+            patience = PATIENCE - len(episodes) if all(episode.fault for episode in episodes) else 0
+            with Faults(len(batch), env.timeout, patience).kept() as faults:
+                played, said = _in_step(actor, env, copies, batch, candidates, faults)
             episodes += map(env.finish, played)
             reported |= said
     return episodes, reported
 
 
 def _in_step(
-    actor: Actor, env: World, copies: Copies, seeds: Array, candidates: bool
+    actor: Actor, env: World, copies: Copies, seeds: Array, candidates: bool, faults: Faults
 ) -> tuple[list[Episode], bool]:
     names, player = actor.layout.observation_names, actor.player(seeds, env.deadline, env.limits)
     live, lengths = np.ones(len(seeds), bool), np.zeros(len(seeds), int)
     outcomes, reported = np.full(len(seeds), Outcome.TIMEOUT, object), False
-    frames: list[tuple[Array, Array, Array]] = []
-    decisions: list[Decided] = []
-    observations = copies.reset(seeds)
-    while live.any() and len(frames) < env.deadline:
-        if observations.dtype != object:  # a game's are dictionaries
-            require_finite(observations, names, f"{env.id}, step {len(frames)}")
+    seen, sent, rewards, decisions = list[Array](), list[Array](), list[Array](), list[Decided]()
+    observations = _sound(copies.reset(seeds), live, "the environment's", names)
+    for step in range(env.deadline):
+        faults.step = step
+        if not np.count_nonzero(live := live & faults.sound):
+            break
         commands, decided = player.act(observations, live, copies.raw)
-        if decided:
-            decisions.append(decided if candidates else _only_played(decided))
+        commands = _sound(commands, live, "the command's", actor.layout.action_names)
+        if not np.count_nonzero(live := live & faults.sound):
+            break
         stepped = copies.step(commands, live)
-        frames.append((observations, commands.astype(np.float32), stepped.rewards.astype(np.float32)))
+        seen.append(observations)
+        sent.append(commands)
+        rewards.append(
+            _sound(stepped.rewards.astype(np.float32)[:, None], live, "the environment's", ["reward"])
+        )
+        observations = _sound(stepped.observations, live, "the environment's", names)
+        live = live & faults.sound
         lengths += live
-        outcomes[live & stepped.terminated] = Outcome.FAILURE
-        outcomes[live & stepped.succeeded] = Outcome.SUCCESS
-        outcomes[live & stepped.aborted] = Outcome.ABORT
-        live = live & ~(stepped.terminated | stepped.truncated | stepped.succeeded | stepped.aborted)
-        observations = np.where(live[:, None], stepped.observations, observations)
+        if decided:
+            decided = decided.only(live[decided.rows]) if faults.causes else decided
+            decisions.append(decided if candidates else _only_played(decided))
         reported |= stepped.reported
+        ended = live & (stepped.terminated | stepped.truncated | stepped.succeeded | stepped.aborted)
+        if np.count_nonzero(ended):
+            outcomes[ended & stepped.terminated] = Outcome.FAILURE
+            outcomes[ended & stepped.succeeded] = Outcome.SUCCESS
+            outcomes[ended & stepped.aborted] = Outcome.ABORT
+            live = live & ~ended
 
-    seen, sent, rewards = (np.stack(column, axis=1) for column in zip(*frames, strict=True))
-    shared = Episode("", seen[0], sent[0], deadline=env.deadline, policy=actor.identity, code=source_hash())
+    outcomes[~faults.sound] = Outcome.ABORT
+    frames = _by_row(seen, observations), _by_row(sent, np.zeros((len(seeds), len(env.limits)), np.float32))
+    earned, taken = _by_row(rewards, np.zeros((len(seeds), 1), np.float32)), by_episode(decisions, len(seeds))
     episodes = [
-        replace(
-            shared,
+        Episode(
             name=str(seed),
-            seed=seed,
-            observations=seen[row, :length],
-            actions=sent[row, :length],
-            rewards=rewards[row, :length],
+            observations=frames[0][row, :length],
+            actions=frames[1][row, :length],
             outcome=Outcome(outcomes[row]),
-            decisions=taken,
+            rewards=earned[row, :length, 0],
+            decisions=taken[row],
+            deadline=env.deadline,
+            seed=seed,
+            policy=actor.identity,
+            code=source_hash(),
+            fault=faults.causes.get(row),
         )
-        for row, (seed, length, taken) in enumerate(
-            zip(seeds.tolist(), lengths, by_episode(decisions, len(seeds)), strict=True)
-        )
+        for row, (seed, length) in enumerate(zip(seeds.tolist(), lengths.tolist(), strict=True))
     ]
     return episodes, reported
 
 
+def _sound(values: Array, live: Array, whose: str, names: Sequence[str]) -> Array:
+    """(B, N) values with 0 for what is not a number. A live row that held such a thing is broken off."""
+    if values.dtype == object or all_finite(values):  # a game's observations are dictionaries
+        return values
+    bad = ~np.isfinite(values)
+    for row, column in np.argwhere(bad & live[:, None]):
+        blame([row], f"{whose} {names[column]} was {values[row, column]}, where a number is needed.")
+    return np.where(bad, 0, values)
+
+
+def _by_row(steps: list[Array], like: Array) -> Array:
+    """(B, T, N) from T steps that are each `like` this (B, N) one, where T may be 0."""
+    return np.ascontiguousarray(np.array(steps, like.dtype).reshape(-1, *like.shape).swapaxes(0, 1))
+
+
 def _only_played(decided: Decided) -> Decided:
+    if decided.candidates.shape[1] == 1:
+        return decided
     chunks, ones = step_of(decided.candidates, decided.played)[:, None], np.ones((len(decided.rows), 1))
     return decided._replace(candidates=chunks, probabilities=ones, played=0 * decided.played)
 
@@ -113,6 +150,12 @@ def by_episode(decisions: list[Decided], size: int) -> list[Decisions | None]:
     if not decisions:
         return [None] * size
     rows, *fields = (np.concatenate(field) for field in zip(*decisions, strict=True))
-    order = np.argsort(rows, kind="stable")
-    fields, edges = [field[order] for field in fields], np.searchsorted(rows[order], np.arange(size + 1))
-    return [Decisions(*(field[edges[row] : edges[row + 1]] for field in fields)) for row in range(size)]
+    order = np.argsort(rows.astype(np.min_scalar_type(size)), kind="stable")  # small numbers sort by radix
+    fields, edges = (
+        [field.take(order, axis=0) for field in fields],
+        np.bincount(rows, minlength=size).cumsum(),
+    )
+    return [
+        Decisions(*[field[start:end] for field in fields]) if end > start else None
+        for start, end in pairwise([0, *edges.tolist()])
+    ]

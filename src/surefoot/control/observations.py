@@ -18,7 +18,10 @@ _PREFIX = r"^obs(ervations?)?[._/]"
 
 def observe(raw: Sequence[Any], layout: Schema) -> Array:
     """(B, O) the numbers of each raw observation, and then the embeddings of the layout's cameras."""
-    numbers = np.array([flatten(observation, layout.number_names) for observation in raw])
+    return with_cameras(np.array([flatten(observation, layout) for observation in raw]), raw, layout)
+
+
+def with_cameras(numbers: Array, raw: Sequence[Any], layout: Schema) -> Array:
     if not layout.cameras or numbers.shape[1] == layout.observation_dim:
         return numbers
     from surefoot.episodes.vision import embed
@@ -32,12 +35,14 @@ def observe(raw: Sequence[Any], layout: Schema) -> Array:
     return np.hstack([numbers, *seen])
 
 
-def flatten(observation: Any, names: tuple[str, ...] = ()) -> Array:
-    """One float32 vector, without images. A dictionary's keys follow `names`, or else the alphabet."""
+def flatten(observation: Any, layout: Schema) -> Array:
+    """One float32 vector, without images. A dictionary's keys follow the layout, or else the alphabet."""
+    if isinstance(observation, np.ndarray) and observation.dtype.kind == "f":
+        return observation.astype(np.float32).ravel()
     parts = _numbers(observation)
     if len(parts) == 1:
         return next(iter(parts.values()))
-    keys = _order(tuple((key, len(part)) for key, part in parts.items()), names)
+    keys = _order(tuple((key, len(part)) for key, part in parts.items()), layout.number_names)
     return np.concatenate([np.empty(0, np.float32), *(parts[key] for key in keys)])
 
 
@@ -46,7 +51,7 @@ def images_of(observation: Any) -> dict[str, Array]:
 
 
 def observation_names(observation: Any) -> tuple[str, ...]:
-    """A name for each number of `flatten(observation)`."""
+    """A name for each number of a flattened observation."""
     parts = sorted(_numbers(observation).items(), key=lambda part: part[0])
     return tuple(f"{_feature_name(key)}[{i}]" for key, values in parts for i in range(len(values)))
 
@@ -60,8 +65,12 @@ def _feature_name(key: str) -> str:
     return f"observation.{key.removeprefix('observation.')}" if key else "observation"
 
 
+def all_finite(values: Array) -> bool:
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)  # a third of the time of `all`
+
+
 def require_finite(observations: Array, names: tuple[str, ...], where: str) -> None:
-    if not np.isfinite(observations).all():
+    if not all_finite(observations):
         *row, column = np.argwhere(~np.isfinite(observations))[0]
         raise SurefootError(
             f"{where}: {names[column]} is {observations[*row, column]}, where a number is needed."

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from surefoot.base.draws import Draws
-from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control import controllers
 from surefoot.control.executors import EXECUTORS, Stage
-from surefoot.control.executors.commit import step_of
+from surefoot.control.executors.commit import clipped, step_of
+from surefoot.control.faults import blame, blaming
+from surefoot.control.observations import all_finite
 from surefoot.control.variation import vary
 from surefoot.encoding.encoder import Situations
+from surefoot.policies.foreign.head import ForeignHead
 from surefoot.policies.proposer import Proposal, Request
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ class Decided(NamedTuple):
     played: Array
     routes: Array
     forecasts: Array
+
+    def only(self, kept: Array) -> "Decided":
+        return Decided(*(field[kept] for field in self))
 
 
 class Choice(NamedTuple):
@@ -60,7 +64,7 @@ class Player:
         stage = Stage(agent.encoder, len(seeds), playing.horizon, longest, low, high, spare)
         self.executor = EXECUTORS[playing.executor](stage)
         recorded = agent.encoder.actions.low, agent.encoder.actions.high
-        self._range = np.array((low, high) if agent.foreign else recorded, np.float32)
+        self._low, self._high = np.array((low, high) if agent.foreign else recorded, np.float32)
         self.previous: tuple[Array, Raw] | None = None
         self.step = 0
 
@@ -73,10 +77,11 @@ class Player:
         return commands, decided
 
     def advance(self, at: Situations, live: Array) -> Decided | None:
-        rows = np.flatnonzero(self.executor.due(at.observations) & live)
+        rows = (self.executor.due(at.observations) & live).nonzero()[0]
         if not len(rows):
             return None
-        return self.start(self.choose(rows, at.only(rows), self.request(rows), self.step))
+        at = at if len(rows) == len(live) else at.only(rows)
+        return self.start(self.choose(rows, at, self.request(rows), self.step))
 
     def request(self, rows: Array) -> Request:
         return self.executor.request(rows)
@@ -99,33 +104,71 @@ class Player:
         """Draw candidates and pick one. It changes nothing, so it can run while commands are sent."""
         agent, playing, draws = self.agent, self.agent.playing, Draws.at(self._seeds[rows], step)
         count, length = max(request.count, playing.candidates), max(request.length, self._judged)
-        proposal = agent.proposer.propose(at, replace(request, count=count, length=length), draws)
+        if (count, length) != (request.count, request.length):
+            request = replace(request, count=count, length=length)
+        if agent.foreign:
+            proposal = _propose_apart(agent.foreign, rows, at, request, draws)
+        else:
+            proposal = agent.proposer.propose(at, request, draws)
         chunks = proposal.chunks
-        if not np.isfinite(chunks).all():
-            raise SurefootError(
-                f"At step {step} the policy gave a chunk with NaN or infinity, which was not sent."
-            )
+        if not all_finite(chunks):
+            broken = ~np.isfinite(chunks).all(axis=(1, 2, 3))
+            blame(rows[broken], "the policy gave a chunk with NaN or infinity, which was not sent.", step)
+            chunks = np.where(broken[:, None, None, None], 0, chunks)
         if playing.spread:
             chunks = vary(chunks, agent.encoder.actions, playing.spread, draws)
-        chunks = np.clip(chunks, *self._range)
+        chunks = clipped(chunks, self._low, self._high)
 
-        allowed = np.ones((len(rows), count), bool)
-        if (misfits := (mismatch or partial(self.executor.mismatch, rows))(chunks)) is not None:
-            last = count // 4 if agent.chooser else 0  # a chooser is left some room to choose
-            allowed = misfits <= np.partition(misfits, last, axis=1)[:, last, None]
+        misfits = mismatch(chunks) if mismatch else self.executor.mismatch(rows, chunks)
         if request.opening is not None:  # the critics judge what will really be sent
             chunks[:, :, : request.opening.shape[1]] = request.opening[:, None]
-        steps_left = self._deadline - step
-        if agent.chooser:
-            probabilities = controllers.q_greedy(allowed, agent.chooser.judge(at, steps_left, chunks))
-        else:
-            probabilities = controllers.sample(allowed)
-        probabilities = controllers.explore(probabilities, playing.epsilon)
-        played = controllers.pick(probabilities, draws.uniform("play")) if count > 1 else np.zeros_like(rows)
+        steps_left, played, probabilities = self._deadline - step, 0 * rows, _filled((len(rows), 1), 1.0)
+        if count > 1:
+            probabilities = self._chances(at, steps_left, chunks, misfits)
+            played = controllers.pick(probabilities, draws.uniform("play"))
 
-        forecasts = np.full(len(rows), np.nan)
         if self._forecaster:
             forecasts = self._forecaster.judge(at, steps_left, step_of(chunks, played)[:, None])[:, 0]
-        steps, routes = np.full(len(rows), step), step_of(proposal.routes, played)
+        else:
+            forecasts = _filled(len(rows), np.nan)
+        steps, routes = _filled(len(rows), step), step_of(proposal.routes, played)
         decided = Decided(rows, steps, chunks[:, :, : self._judged], probabilities, played, routes, forecasts)
-        return Choice(decided, at.observations, replace(proposal, chunks=chunks))
+        return Choice(decided, at.observations, Proposal(chunks, proposal.routes, proposal.corrections))
+
+    def _chances(self, at: Situations, steps_left: int, chunks: Array, misfits: Array | None) -> Array:
+        """(rows, K) the probability of playing each candidate."""
+        chooser, allowed = self.agent.chooser, _filled(chunks.shape[:2], True)
+        if misfits is not None:
+            last = chunks.shape[1] // 4 if chooser else 0  # a chooser is left some room to choose
+            allowed = misfits <= np.sort(misfits)[:, last, None]
+        if chooser:
+            probabilities = controllers.q_greedy(allowed, chooser.judge(at, steps_left, chunks))
+        else:
+            probabilities = controllers.sample(allowed)
+        return controllers.explore(probabilities, self.agent.playing.epsilon)
+
+
+def _propose_apart(
+    head: ForeignHead, rows: Array, at: Situations, request: Request, draws: Draws
+) -> Proposal:
+    """A user's policy is asked for each episode alone, so that a fault costs only that one.
+
+    One that takes a batch is seeded, so it is first asked for all together.
+    """
+    calls = 1 if head.settings.deterministic else request.count
+    if head.policy.batched and len(rows) > 1:
+        with blaming((), "the policy", calls * len(rows)):
+            return head.propose(at, request, draws)
+    assert head.settings.shape is not None
+    chunks = np.zeros((len(rows), request.count, request.length, head.settings.shape[1]), np.float32)
+    for alone in np.arange(len(rows))[:, None]:
+        with blaming(rows[alone], "the policy", calls):
+            chunks[alone] = head.propose(at.only(alone), request, Draws(draws.keys[alone])).chunks
+    return Proposal(chunks, _filled(chunks.shape[:2], -1))
+
+
+def _filled(shape: int | tuple[int, ...], value: float) -> Array:
+    """`np.full` in a quarter of its time, which tells on a single robot's decision."""
+    array = np.empty(shape, type(value))
+    array.fill(value)
+    return array

@@ -14,6 +14,7 @@ ActionKind: TypeAlias = Literal["positions", "rates"]
 # Two plans take the same route if, so many steps on, they are within this share of a typical travel.
 ROUTE_STEPS, ROUTE_RADIUS = 12, 0.4
 _SAMPLE = 20_000  # frames that statistics are taken from
+_MOST_FRAMES = 500_000  # that those are spread over
 
 
 class Actions(Settings):
@@ -75,15 +76,20 @@ class Actions(Settings):
 
     def destinations(self, observations: Array, chunks: Array) -> Array:
         """(B, ..., A) where chunks lead in ROUTE_STEPS, in route units."""
-        return np.asarray(
-            self.travel(observations, chunks[..., :ROUTE_STEPS, :])[..., -1, :] * self.route_units
+        steps = chunks[..., :ROUTE_STEPS, :]
+        last = (
+            np.ones((1, steps.shape[-2]), np.float32) @ steps if self.kind == "rates" else steps[..., -1:, :]
         )
+        return np.asarray(self.travel(observations, last)[..., 0, :] * self.route_units)
 
 
 def understand_actions(
     episodes: Episodes, angles: tuple[int, ...], kind: ActionKind | None = None
 ) -> Actions:
     """Work out what the actions mean, unless `kind` says."""
+    commanded = (Plans.of(batch).commands for batch in episodes.batches())
+    extremes = np.vstack([(commands.min(axis=0), commands.max(axis=0)) for commands in commanded])
+    episodes = episodes.sample(_MOST_FRAMES)
     frames = np.arange(0, episodes.frames, -(-episodes.frames // _SAMPLE))
     observations, actions = episodes.observations[frames], episodes.actions[frames]
     moving = int(np.count_nonzero(np.ptp(actions, axis=0)))
@@ -105,8 +111,8 @@ def understand_actions(
     meaning = Actions(
         kind=kind,
         reason=reason,
-        low=plans.commands.min(axis=0).tolist(),
-        high=plans.commands.max(axis=0).tolist(),
+        low=extremes.min(axis=0).tolist(),
+        high=extremes.max(axis=0).tolist(),
         anchors=anchors if kind == "positions" else (),
         plant=plant,
     )

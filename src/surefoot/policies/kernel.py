@@ -5,6 +5,8 @@ A bandwidth that is chosen from the data keeps to the 64 nearest frames that it 
 Plans are averaged within a route and never across routes, since the mean of left and right hits the post.
 """
 
+from functools import cached_property, partial
+
 import numpy as np
 
 from surefoot.base.draws import Draws, generator
@@ -15,60 +17,60 @@ from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.windows import Plans
 from surefoot.policies.bandwidth import NEIGHBOURS, REACH, choose_widths
-from surefoot.policies.neighbours import build_tree, tree_order
+from surefoot.policies.neighbours import LARGEST, build_tree, sketch_basis, tree_order
 from surefoot.policies.proposer import KernelSettings, Proposal, Request
 from surefoot.policies.routes import Frames, draw_plans
+
+_ANY_ROUTE = np.empty(0, np.int64)
 
 
 class KernelHead:
     joins = False
 
-    def __init__(self, settings: KernelSettings, encoder: Encoder, weights: Weights) -> None:
+    def __init__(
+        self, settings: KernelSettings, encoder: Encoder, weights: Weights, absent: Array | None = None
+    ) -> None:
         self.settings, self.encoder, self._weights = settings, encoder, weights
-        self.widths = weights["widths"]
-        self._tree = build_tree(weights["points"])
-        self._frames = Frames(*(weights[name] for name in Frames._fields))
-        self._with_slips = np.hstack([weights["commands"], weights["slips"]])
+        self.widths, points = weights["widths"], weights["points"]
+        self._core = partial(
+            draw_plans,
+            tuple(build_tree(points, weights["basis"], absent)),
+            tuple(weights[name] for name in Frames._fields),
+            self.widths,
+            int(weights["tags"].max()) + 1,
+            0.0 if settings.plan == "nearest" else REACH,
+            min(settings.neighbours or len(points), len(points)),
+            settings.temperature,
+            settings.plan == "mean",
+        )
 
     def weights(self) -> Weights:
         return self._weights
 
     def without(self, observations: Array) -> "KernelHead":
-        row = f"V{self._tree.points[0].nbytes}"
-        kept = ~np.isin(self._tree.points.view(row), self._points(observations).view(row))[:, 0]
-        if not kept.any():
+        points, given = self._weights["points"], _points(self.encoder.places(observations), self.widths)
+        column, row = int(np.isfinite(self.widths).argmax()), f"V{points[0].nbytes}"
+        alike = np.flatnonzero(np.isin(points[:, column], given[:, column]))
+        absent = alike[np.isin(points[alike].view(row), given.view(row))[:, 0]]
+        if len(absent) in (0, len(points)):
             return self
-        frames = {name: self._weights[name][kept] for name in (*Frames._fields, "points")}
-        return KernelHead(self.settings, self.encoder, self._weights | frames)
+        return KernelHead(self.settings, self.encoder, self._weights, absent)
 
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal:
-        shape, settings, frames = (len(at), request.count), self.settings, len(self._tree.points)
+        shape, size = (len(at), request.count), self._weights["commands"].shape[1]
         table = self._with_slips if request.corrections else self._weights["commands"]
         plans = np.empty((*shape, request.length, table.shape[1]), np.float32)
-        poses, tags = np.empty((*shape, self._frames.poses.shape[1])), np.empty(shape, np.int64)
+        poses, tags = np.empty((*shape, table.shape[1] - size)), np.empty(shape, np.int64)
+        held = _ANY_ROUTE if request.routes is None else request.routes
         uniforms = draws.uniform("kernel", request.count, 2)
-        # Evenly spaced draws: each is fair, and together they show every route that has 1/K of the mass.
-        uniforms[..., 0] = (uniforms[:, :1, 0] + np.arange(request.count) / request.count) % 1
-        draw_plans(
-            self._tree,
-            self._frames,
-            table,
-            self._points(at.observations),
-            np.full(len(at), -1) if request.routes is None else request.routes,
-            uniforms,
-            0.0 if settings.plan == "nearest" else REACH,
-            min(settings.neighbours or frames, frames),
-            settings.temperature,
-            settings.plan == "mean",
-            plans,
-            poses,
-            tags,
-        )
-        chunks, slips = np.split(plans, [self.encoder.layout.action_dim], axis=-1)
-        return Proposal(chunks, tags, self._corrections(at, poses, slips) if request.corrections else None)
+        self._core(table, self.encoder.places(at.observations), held, uniforms, plans, poses, tags)
+        if not request.corrections:
+            return Proposal(plans, tags)
+        return Proposal(plans[..., :size], tags, self._corrections(at, poses, plans[..., size:]))
 
-    def _points(self, observations: Array) -> Array:
-        return np.ascontiguousarray(self.encoder.places(observations) / self.widths, np.float32)
+    @cached_property
+    def _with_slips(self) -> Array:
+        return np.hstack([self._weights["commands"], self._weights["slips"]])
 
     def _corrections(self, at: Situations, poses: Array, slips: Array) -> Array:
         plant = self.encoder.actions.plant
@@ -94,8 +96,8 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
         widths = choose_widths(
             places, encoder.place_cameras, destinations, episodes.owners, generator(seed, "bandwidth")
         )
-    points = np.ascontiguousarray(places / widths, np.float32)
-    if not np.isfinite(points).all():
+    points = _points(places, widths)
+    if not -LARGEST < points.min() <= points.max() < LARGEST:
         raise SurefootError(f"A bandwidth of {settings.bandwidth} is too small for these observations.")
 
     poses = episodes.observations[:, plant.columns if plant else ()]
@@ -108,11 +110,16 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
 
     tags = _tags(episodes) if settings.route_tags else np.full(episodes.frames, -1)
     by_frame = Frames(tags, destinations, poses, plans.starts, plans.lengths)._asdict() | {"points": points}
-    order = tree_order(points)
+    basis = sketch_basis(points)
+    order = tree_order(points, basis)
     weights = {name: np.ascontiguousarray(values[order]) for name, values in by_frame.items()}
-    return KernelHead(
-        settings, encoder, weights | {"commands": plans.commands, "slips": slips, "widths": widths}
-    )
+    shared = {"commands": plans.commands, "slips": slips, "widths": widths, "basis": basis}
+    return KernelHead(settings, encoder, weights | shared)
+
+
+def _points(places: Array, widths: Array) -> Array:
+    """Places in bandwidths, rounded as a query is."""
+    return np.asarray(np.divide(places, widths, out=np.empty(places.shape, np.float32)))
 
 
 def _tags(episodes: Episodes) -> Array:

@@ -1,17 +1,18 @@
 """The kernel head's compiled core: weigh the neighbours, sort them into routes, draw one, average it."""
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from surefoot.base.compiled import compiled, helper
 from surefoot.base.types import Array
 from surefoot.encoding.actions import ROUTE_RADIUS
-from surefoot.policies.neighbours import Tree, search, squared_distance
+from surefoot.policies.neighbours import ANYWHERE, LARGEST, Tree, room_for, search
 
 _SHIFTS = 3
 _MOST_CLIMBS = 64
+_SAME_MODE, _SAME_ROUTE = np.float32(ROUTE_RADIUS / 2) ** 2, np.float32(ROUTE_RADIUS) ** 2  # squared
+_UNKNOWN, _CLIMBING = np.uint32(2**32 - 1), np.uint32(2**32 - 2)  # in place of a route
 
 
 class Frames(NamedTuple):
@@ -24,115 +25,163 @@ class Frames(NamedTuple):
     lengths: Array  # (N,) its real steps
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def draw_plans(
-    tree: Tree,
-    frames: Frames,
-    table: Array,  # (M, C) the plans' steps
-    queries: Array,  # (B, P), in bandwidths
-    held: Array,  # (B,) a tag to keep to, or -1
-    uniforms: Array,  # (B, K, 2)
+    tree_fields: tuple[Any, ...],  # plain tuples, which Numba takes from Python far sooner than named ones
+    frame_fields: tuple[Any, ...],
+    widths: Array,  # (P,)
+    tag_count: int,
     reach: float,
-    size: int,  # the most neighbours
+    most: int,  # neighbours
     temperature: float,
     average: bool,
+    table: Array,  # (M, C) the plans' steps
+    places: Array,  # (B, P)
+    held: Array,  # (B,) a tag to keep to, or -1; or empty
+    uniforms: Array,  # (B, K, 2)
     plans: Array,  # out (B, K, L, C)
-    poses: Array,  # out (B, K, D)
+    poses: Array,  # out (B, K, D), where D may be 0
     tags: Array,  # out (B, K)
 ) -> None:
-    found, routes, drawn = (
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-        np.empty(tags.shape[1], np.int64),
+    tree, frames, draws = Tree(*tree_fields), Frames(*frame_fields), tags.shape[1]
+    room, query = room_for(tree, most), np.empty(len(widths), np.float32)
+    found, weights = room.found, room.squares
+    members, offsets, routes = (
+        np.empty(most + 1, np.uint32),
+        np.empty(most + 4, np.uint64),
+        np.empty(most, np.uint32),
     )
-    weights, shares, masses = np.empty(size), np.empty(size), np.empty(size)
-    modes = np.empty((_MOST_CLIMBS, frames.destinations.shape[1]))
-    for row in range(len(queries)):
-        count = search(tree, queries[row], reach, frames.tags, held[row], found, weights)
+    shares, ended = np.empty(most + 4, np.float32), np.empty(plans.shape[2] + 1, np.float32)
+    ends = np.empty((frames.destinations.shape[1], most), np.float32)
+    modes = np.empty((_MOST_CLIMBS + 1, len(ends)), np.float32)
+    masses, drawn = np.empty(tag_count or _MOST_CLIMBS, np.float32), np.empty(draws, np.uint32)
+    for row in range(len(places)):
+        for axis in range(len(query)):
+            place = places[row, axis] / widths[axis]
+            query[axis] = place if -LARGEST < place < LARGEST else LARGEST if place > 0 else -LARGEST
+        count, tag = 0, held[row] if len(held) else -1
+        for attempt in range(3):  # with none in reach, the nearest stands in; if need be, of another tag
+            limit, wanted = (ANYWHERE, 1) if attempt else (reach * reach, most)
+            count = search(tree, query, limit, wanted, frames.tags, tag if attempt < 2 else -1, room)
+            if count:
+                break
         for i in range(count):
-            weights[i], routes[i] = math.exp(-weights[i] / 2), frames.tags[found[i]]
-        if routes[0] < 0:
-            _find_routes(frames.destinations, found[:count], weights, routes, modes)
-        route_count = _weigh_routes(routes[:count], weights, temperature, masses)
-        for k in range(len(drawn)):
-            drawn[k] = _pick(masses[:route_count], uniforms[row, k, 0])
+            weights[i] = _kernel(weights[i]) if count > 1 else np.float32(1)
+        for i in range(count):
+            routes[i] = frames.tags[found[i]] if tag_count else _UNKNOWN
+        route_count = tag_count
+        if not tag_count:
+            route_count = _find_routes(frames, found, weights, count, routes, ends, modes, shares)
+        _weigh_routes(routes, weights, count, temperature, masses[:route_count])
+
+        for k in range(draws):
+            # Evenly spaced draws: each is fair, and together they show every route that has 1/K of the mass.
+            uniform = uniforms[row, 0, 0] + k / draws
+            drawn[k] = _pick(masses, route_count, uniform - (uniform >= 1))
+            tags[row, k] = drawn[k] if tag_count else -1
+            twin = k - 1 if k and drawn[k - 1] == drawn[k] else 0
+            if average and k and drawn[twin] == drawn[k]:
+                _repeat(plans, poses, row, twin, k)
+                continue
+            size = 0
             for i in range(count):
-                shares[i] = weights[i] * (routes[i] == drawn[k])
-            member = _pick(shares[:count], uniforms[row, k, 1])
-            tags[row, k] = frames.tags[found[member]]
-            if average and k > 0 and drawn[k] == drawn[k - 1]:
-                _copy(plans[row, k - 1].reshape(-1), plans[row, k].reshape(-1))
-                _copy(poses[row, k - 1], poses[row, k])
-            else:
-                first, last = (0, count) if average else (member, member + 1)
-                _average(frames, table, found[first:last], shares[first:last], plans[row, k], poses[row, k])
+                members[np.uint64(size)], shares[np.uint64(size)] = found[i], weights[i]
+                size += routes[i] == drawn[k]
+            if not average:
+                members[0], size = members[_pick(shares, size, uniforms[row, k, 1])], 1
+            _mean_pose(frames, members, shares, size, poses[row, k])
+            _mean_plan(frames, table, members, shares, size, offsets, ended, plans[row, k])
 
 
-@njit(cache=True, fastmath=True)
-def _find_routes(destinations: Array, found: Array, weights: Array, routes: Array, modes: Array) -> None:
+@helper
+def _kernel(square: np.float32) -> np.float32:
+    """exp(−square/2) to five digits within reach: a Taylor series to the 8th power, which vectorises."""
+    x, series = square * np.float32(-1 / 16), np.float32(1)
+    for order in range(7, 0, -1):
+        series = np.float32(1) + series * x / np.float32(order)
+    for _ in range(3):
+        series *= series
+    return series
+
+
+@helper
+def _find_routes(
+    frames: Frames,
+    found: Array,
+    weights: Array,
+    count: int,
+    routes: Array,
+    ends: Array,
+    modes: Array,
+    work: Array,
+) -> int:
     """Label neighbours by the mode that mean shift leads them to. Close neighbours share one climb.
 
     Past `_MOST_CLIMBS`, which keeps a very wide kernel quick, the rest join their closest mode.
     """
-    near, count, climbs = (ROUTE_RADIUS / 2) ** 2, 0, 0
-    total = np.empty(modes.shape[1])
-    for seed in range(len(found)):
-        if routes[seed] >= 0:
+    size, known, climbs = len(ends), 0, 0
+    for i in range(count):
+        for axis in range(size):
+            ends[axis, i] = frames.destinations[found[i], axis]
+    for seed in range(count):
+        if routes[seed] != _UNKNOWN:
             continue
-        if climbs == _MOST_CLIMBS:
-            routes[seed] = _closest(modes[:count], destinations[found[seed]])
-            continue
-        mode, climbs = modes[count], climbs + 1
-        _copy(destinations[found[seed]], mode)
-        for _ in range(_SHIFTS):
-            mass, total[:] = 0.0, 0.0
-            for i in range(len(found)):
-                if squared_distance(destinations, found[i], mode) <= ROUTE_RADIUS**2:
-                    mass += weights[i]
-                    for axis in range(len(mode)):
-                        total[axis] += weights[i] * destinations[found[i], axis]
-            for axis in range(len(mode)):
-                mode[axis] = total[axis] / mass
-        route = 0
-        while squared_distance(modes, route, mode) > near:
-            route += 1
-        count = max(count, route + 1)
-        for i in range(seed, len(found)):
-            if routes[i] < 0 and squared_distance(destinations, found[i], destinations[found[seed]]) <= near:
-                routes[i] = route
+        for axis in range(size):
+            modes[known, axis] = ends[axis, seed]
+        climbing, climbs = climbs < _MOST_CLIMBS, climbs + 1
+        for shift in range(_SHIFTS if climbing else 0):
+            for axis in range(size):
+                centre = modes[known, axis]
+                for i in range(count):
+                    gap = ends[axis, i] - centre
+                    work[i] = (work[i] if axis else np.float32(0)) + gap * gap
+            if shift == 0:
+                for i in range(count):
+                    routes[i] = _CLIMBING if (routes[i] == _UNKNOWN) & (work[i] <= _SAME_MODE) else routes[i]
+            mass = np.float32(0)
+            for i in range(count):
+                work[i] = weights[i] * np.float32(work[i] <= _SAME_ROUTE)
+                mass += work[i]
+            for axis in range(size if mass > 0 else 0):
+                total = np.float32(0)
+                for i in range(count):
+                    total += work[i] * ends[axis, i]
+                modes[known, axis] = total / mass
+
+        route, least = known, _SAME_MODE if climbing else np.float32(np.inf)
+        for other in range(known):
+            square = np.float32(0)
+            for axis in range(size):
+                gap = modes[other, axis] - modes[known, axis]
+                square += gap * gap
+            if square <= least and not (climbing and route < known):  # a climb joins the first that is close
+                route, least = other, square
+        known, routes[seed] = known + (route == known), route
+        for i in range(count if climbing else 0):
+            routes[i] = np.uint32(route) if routes[i] == _CLIMBING else routes[i]
+    return known
 
 
-@njit(cache=True, fastmath=True)
-def _closest(points: Array, other: Array) -> int:
-    best = 0
-    for row in range(len(points)):
-        if squared_distance(points, row, other) < squared_distance(points, best, other):
-            best = row
-    return best
+@helper
+def _weigh_routes(routes: Array, weights: Array, count: int, temperature: float, masses: Array) -> None:
+    """Fill `masses` with mass^(1/temperature), up to a factor."""
+    heaviest = np.float32(0)
+    for route in range(len(masses)):
+        mass = np.float32(0)
+        for i in range(count):
+            mass += weights[i] * np.float32(routes[i] == np.uint32(route))
+        masses[route], heaviest = mass, mass if mass > heaviest else heaviest
+    for route in range(len(masses) if temperature != 1 else 0):
+        masses[route] = (np.float64(masses[route]) / heaviest) ** (1 / max(temperature, 1e-6))
 
 
-@njit(cache=True, fastmath=True)
-def _weigh_routes(routes: Array, weights: Array, temperature: float, masses: Array) -> int:
-    """Fill `masses` with mass^(1/temperature), up to a factor, and return the number of routes."""
-    count, heaviest = 0, 0.0
-    for i in range(len(routes)):
-        while count <= routes[i]:
-            masses[count] = 0.0
-            count += 1
-        masses[routes[i]] += weights[i]
-        heaviest = max(heaviest, masses[routes[i]])
-    for route in range(count):
-        masses[route] = (masses[route] / heaviest) ** (1 / max(temperature, 1e-6))
-    return count
-
-
-@njit(cache=True, fastmath=True)
-def _pick(weights: Array, uniform: float) -> int:
+@helper
+def _pick(weights: Array, count: int, uniform: float) -> int:
     total, chosen = 0.0, 0
-    for weight in weights:
-        total += weight
+    for i in range(count):
+        total += weights[i]
     left = uniform * total
-    for i in range(len(weights)):
+    for i in range(count):
         if weights[i] > 0:
             chosen, left = i, left - weights[i]
             if left <= 0:
@@ -140,34 +189,70 @@ def _pick(weights: Array, uniform: float) -> int:
     return chosen
 
 
-@njit(cache=True, fastmath=True)
-def _average(frames: Frames, table: Array, found: Array, weights: Array, plan: Array, pose: Array) -> None:
+@helper
+def _mean_pose(frames: Frames, members: Array, shares: Array, count: int, pose: Array) -> None:
+    for axis in range(len(pose)):
+        total, mass = 0.0, 0.0
+        for i in range(count):
+            total, mass = total + np.float64(shares[i]) * frames.poses[members[i], axis], mass + shares[i]
+        pose[axis] = total / mass
+
+
+@helper
+def _mean_plan(
+    frames: Frames,
+    table: Array,
+    members: Array,
+    shares: Array,
+    count: int,
+    offsets: Array,
+    ended: Array,
+    plan: Array,
+) -> None:
     """The weighted mean of the real steps of some plans. Where all have ended, the last step repeats."""
     length, width = plan.shape
-    sums, rows = np.zeros(plan.size), table.reshape(-1)
-    ended = np.zeros(length + 1)  # the weight of the plans that have so many real steps
-    pose[:] = 0.0
-    for i in range(len(found)):
-        if weights[i] > 0:
-            real, start = min(frames.lengths[found[i]], length), frames.starts[found[i]] * width
-            ended[real] += weights[i]
-            steps = rows[start : start + real * width]
-            for cell in range(len(steps)):
-                sums[cell] += weights[i] * steps[cell]
-            for axis in range(len(pose)):
-                pose[axis] += weights[i] * frames.poses[found[i], axis]
+    sums, cells = plan.reshape(-1), table.reshape(-1)
+    for cell in range(len(sums)):
+        sums[cell] = 0
+    for step in range(len(ended)):
+        ended[step] = 0  # the weight of the plans that have so many real steps
+    whole, mass = np.uint64(0), np.float32(0)
+    for i in range(count):
+        start, real, share = (
+            np.uint64(frames.starts[members[i]] * width),
+            frames.lengths[members[i]],
+            shares[i],
+        )
+        if real >= length:
+            offsets[whole], shares[whole], whole, mass = start, share, whole + np.uint64(1), mass + share
+            continue
+        ended[real] += share
+        for cell in range(real * width):
+            sums[cell] += share * cells[start + np.uint64(cell)]
+    for i in range(whole, whole + np.uint64(3)):
+        offsets[i], shares[i] = offsets[0], 0
+    for i in range(0, np.int64(whole), 4):  # four plans a pass, since a plan is short
+        a, b, c, d = offsets[i], offsets[i + 1], offsets[i + 2], offsets[i + 3]
+        p, q, r, s = shares[i], shares[i + 1], shares[i + 2], shares[i + 3]
+        for cell in range(np.uint64(len(sums))):
+            sums[cell] += (
+                p * cells[a + cell] + q * cells[b + cell] + r * cells[c + cell] + s * cells[d + cell]
+            )
+
+    ended[length] = mass
     for step in range(length - 1, 0, -1):
         ended[step] += ended[step + 1]  # now the weight of those that have at least so many
     for step in range(length):
         mass = ended[step + 1]
         for column in range(width):
-            plan[step, column] = sums[step * width + column] / mass if mass > 0 else plan[step - 1, column]
-    for axis in range(len(pose)):
-        pose[axis] /= ended[1]
+            plan[step, column] = plan[step, column] / mass if mass > 0 else plan[step - 1, column]
 
 
-@njit(cache=True, inline="always")
-def _copy(source: Array, target: Array) -> None:
-    """Slice assignment, which takes Numba seconds to compile, as a loop."""
-    for i in range(len(source)):
-        target[i] = source[i]
+@helper
+def _repeat(plans: Array, poses: Array, row: int, source: int, target: int) -> None:
+    """Slice assignment, which takes Numba seconds to compile, as loops."""
+    given, copy = plans[row, source].reshape(-1), plans[row, target].reshape(-1)
+    for cell in range(len(given)):
+        copy[cell] = given[cell]
+    for axis in range(poses.shape[2]):
+        poses[row, target, axis] = poses[row, source, axis]

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from surefoot.base.compiled import compiled
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.encoding.encoder import Encoder
@@ -41,6 +42,7 @@ class Commit:
         self.chunks = np.zeros((stage.size, self.length, len(stage.low)), np.float32)
         self.ages = np.zeros(stage.size, np.int64)  # steps played of the chunk in force
         self.terms = np.zeros(stage.size, np.int64)  # steps to play of it; 0 before the first
+        self._low, self._high = np.array([stage.low, stage.high], np.float32)
 
     @classmethod
     def check(cls, encoder: Encoder, proposer: Proposer) -> None:
@@ -59,17 +61,17 @@ class Commit:
         return None
 
     def start(self, rows: Array, observations: Array, proposal: Proposal, played: Array) -> None:
-        self.chunks[rows] = proposal.chunks[np.arange(len(rows)), played, : self.length]
-        self.ages[rows], self.terms[rows] = 0, self.stage.horizon
+        _load(self.chunks, self.ages, self.terms, self.stage.horizon, rows, proposal.chunks, played)
 
     def command(self, observations: Array) -> Array:
         """(B, A) this step's commands."""
-        commands = np.clip(self._steer(observations), self.stage.low, self.stage.high, dtype=np.float32)
-        self.ages += 1
-        return np.asarray(commands)
+        commands = np.empty((len(self.ages), len(self._low)), np.float32)
+        _play(self._steer(observations), self.ages, self._low, self._high, commands)
+        return commands
 
     def _steer(self, observations: Array) -> Array:
-        return step_of(self.chunks, self.ages)
+        """(B, L, A) float32 sequences, whose steps at `ages`, or else whose last, are to be sent."""
+        return self.chunks
 
 
 class Hold(Commit):
@@ -109,20 +111,18 @@ class Ensemble(Commit):
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
         self._sums = np.zeros(self.chunks.shape)  # for this step and each after it
-        self._masses, self._counts = np.zeros((2, self.length, 1))
+        self._masses, self._counts = np.zeros((2, self.length))
 
     def due(self, observations: Array) -> Array:
         return np.ones(self.stage.size, bool)
 
     def _steer(self, observations: Array) -> Array:
         weights = np.exp(-0.01 * self._counts)
-        sums, masses = self._sums + weights * self.chunks, self._masses + weights
-        self._sums[:, :-1], self._masses[:-1], self._counts[:-1] = (
-            sums[:, 1:],
-            masses[1:],
-            self._counts[1:] + 1,
-        )
-        return np.asarray(sums[:, 0] / masses[0])
+        sums = self._sums + weights.repeat(len(self._low)).reshape(self.length, -1) * self.chunks
+        masses = self._masses + weights
+        self._sums[:, :-1], self._masses[:-1] = sums[:, 1:], masses[1:]
+        self._counts[:-1] = self._counts[1:] + 1
+        return np.asarray(sums[:, :1] / masses[0], np.float32)
 
 
 def require_known_actions(encoder: Encoder, what: str) -> None:
@@ -134,4 +134,43 @@ def require_known_actions(encoder: Encoder, what: str) -> None:
 
 def step_of(sequences: Array, steps: Array) -> Array:
     """Each row's own step of (B, L, ...) sequences, or its last."""
+    if sequences.shape[1] == 1:
+        return sequences[:, 0]
     return np.asarray(sequences[np.arange(len(steps)), np.minimum(steps, sequences.shape[1] - 1)])
+
+
+def clipped(chunks: Array, low: Array, high: Array) -> Array:
+    """A float32 copy of (..., A) commands, between (A,) bounds. `np.clip` is slow along so short an axis."""
+    copy = chunks.astype(np.float32, order="C")
+    _clip(copy.ravel(), low, high)
+    return copy
+
+
+@compiled
+def _clip(cells: Array, low: Array, high: Array) -> None:
+    for axis in range(len(low)):
+        least, most = low[axis], high[axis]
+        for cell in range(np.uint64(axis), np.uint64(len(cells)), np.uint64(len(low))):
+            cells[cell] = min(max(cells[cell], least), most)
+
+
+@compiled
+def _load(
+    held: Array, ages: Array, terms: Array, term: int, rows: Array, chunks: Array, played: Array
+) -> None:
+    if chunks.shape[2] < held.shape[1] or chunks.shape[3] != held.shape[2]:
+        raise IndexError("The chunks have another shape than was asked for.")
+    for i, row in enumerate(rows):
+        ages[row], terms[row] = 0, term
+        for step in range(held.shape[1]):
+            for axis in range(held.shape[2]):
+                held[row, step, axis] = chunks[i, played[i], step, axis]
+
+
+@compiled
+def _play(sequences: Array, ages: Array, low: Array, high: Array, commands: Array) -> None:
+    for row in range(len(ages)):
+        step = min(ages[row], sequences.shape[1] - 1)
+        for axis in range(len(low)):
+            commands[row, axis] = min(max(sequences[row, step, axis], low[axis]), high[axis])
+        ages[row] += 1

@@ -1,7 +1,10 @@
 """Executors that decide often without dithering."""
 
+import math
+
 import numpy as np
 
+from surefoot.base.compiled import compiled
 from surefoot.base.types import Array
 from surefoot.control.executors.commit import Commit, Stage, require_known_actions, step_of
 from surefoot.encoding.actions import ROUTE_RADIUS, ROUTE_STEPS
@@ -26,6 +29,10 @@ class Coherent(Commit):
     lookahead = ROUTE_STEPS
     open_loop = False
 
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        self._units = self.actions.route_units
+
     @classmethod
     def check(cls, encoder: Encoder, proposer: Proposer) -> None:
         require_known_actions(encoder, f"The executor {cls.__name__.lower()}")
@@ -34,12 +41,9 @@ class Coherent(Commit):
         return Request(_CANDIDATES, self.length)
 
     def mismatch(self, rows: Array, chunks: Array) -> Array:
-        ahead = np.arange(min(ROUTE_STEPS, self.length))
-        steps = self.ages[rows, None] + ahead
-        old = self.chunks[rows[:, None], np.minimum(steps, self.length - 1)]
-        says = _DECAY**ahead * (steps < self.length) * (self.terms[rows, None] > 0)
-        gaps = np.linalg.norm((chunks[:, :, : len(ahead)] - old[:, None]) * self.actions.route_units, axis=3)
-        return np.asarray((gaps * says[:, None]).sum(axis=2))
+        gaps = np.zeros(chunks.shape[:2])
+        _add_gaps(gaps, chunks, self.chunks, rows, self.ages, self.terms, self._units)
+        return gaps
 
 
 class Adaptive(Coherent):
@@ -60,20 +64,37 @@ class Adaptive(Coherent):
         if (travelled := self.actions.travelled(self._origins, observations)) is None:
             return super().due(observations)
         misses = self.actions.observed_part(step_of(self._travel, self.ages - 1) - travelled)
-        left = np.linalg.norm(misses * self.actions.route_units, axis=1) > _OFF_PLAN[self.actions.kind]
+        left = np.linalg.norm(misses * self._units, axis=1) > _OFF_PLAN[self.actions.kind]
         return np.asarray(super().due(observations) | left)
 
     def mismatch(self, rows: Array, chunks: Array) -> Array:
         """Only whether each leaves the route: within it, the one that corrects least has no merit."""
         gaps = super().mismatch(rows, chunks)
-        return np.asarray(gaps > np.quantile(gaps, _LEAST_SHARE, axis=1, keepdims=True) + _SAME_ROUTE, float)
+        ranks, place = np.arange(gaps.shape[1]), _LEAST_SHARE * (gaps.shape[1] - 1)
+        quantiles = np.einsum("bk,k->b", np.sort(gaps), np.maximum(1 - np.abs(ranks - place), 0))
+        return np.asarray(gaps > quantiles[:, None] + _SAME_ROUTE, float)
 
     def start(self, rows: Array, observations: Array, proposal: Proposal, played: Array) -> None:
         super().start(rows, observations, proposal, played)
         ends = self.actions.destinations(observations, proposal.chunks)
-        apart = np.linalg.norm(ends - step_of(ends, played)[:, None], axis=2).max(axis=1)
-        self.terms[rows] = np.where(apart > ROUTE_RADIUS, self.stage.horizon, 1)
-        self._origins[rows], self._travel[rows] = (
-            observations,
-            self.actions.travel(observations, self.chunks[rows]),
-        )
+        offsets = ends - step_of(ends, played)[:, None]
+        forked = (np.einsum("bka,bka->bk", offsets, offsets) > ROUTE_RADIUS**2).any(axis=1)
+        self.terms[rows], self._origins[rows] = np.where(forked, self.stage.horizon, 1), observations
+        self._travel[rows] = self.actions.travel(observations, self.chunks[rows])
+
+
+@compiled
+def _add_gaps(
+    gaps: Array, new: Array, old: Array, rows: Array, ages: Array, terms: Array, units: Array
+) -> None:
+    for i, row in enumerate(rows):
+        age, steps = ages[row], min(ROUTE_STEPS, old.shape[1] - ages[row]) if terms[row] else 0
+        for k in range(new.shape[1]):
+            total, say = 0.0, 1.0
+            for step in range(steps):
+                square = np.float32(0)
+                for axis in range(len(units)):
+                    gap = (new[i, k, step, axis] - old[row, age + step, axis]) * units[axis]
+                    square += gap * gap
+                total, say = total + say * math.sqrt(square), say * _DECAY
+            gaps[i, k] = total

@@ -7,16 +7,18 @@ and gain behind it are estimated during the episode, starting from those of the 
 
 import numpy as np
 
+from surefoot.base.compiled import compiled
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.executors.commit import Commit, Stage, require_known_actions, step_of
+from surefoot.control.executors.commit import Commit, Stage, clipped, require_known_actions, step_of
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.plant import RESPONSES, Plant
 from surefoot.policies.proposer import Proposal, Proposer, Request
 
 HEADROOM = 2.0  # commands keep to the recorded range, widened this many times about its middle
 _STIFFNESS = 0.7  # the share of an error that one step removes
-_DELAYS, _LAGS = np.array(RESPONSES).T
+_DELAYS, _LAGS = (np.array(column) for column in zip(*RESPONSES, strict=True))
+_SHARES = 1 / (1 + _LAGS)  # of the way to a command that one step goes
 
 
 class Track(Commit):
@@ -35,7 +37,7 @@ class Track(Commit):
             plant, stage.size, np.linalg.norm(plant.map * self.actions.step_size, axis=1)
         )
         low, high = np.array(self.actions.low), np.array(self.actions.high)
-        self._range = (low + high) / 2 + HEADROOM * np.array([low - high, high - low]) / 2
+        self._range = np.asarray((low + high + HEADROOM * np.array([low - high, high - low])) / 2, np.float32)
 
     @classmethod
     def check(cls, encoder: Encoder, proposer: Proposer) -> None:
@@ -70,10 +72,10 @@ class Track(Commit):
         rest, gain, latency = self._response.see(observations[:, self._plant.columns])
         here, ahead = self._target(self.ages + latency), self._target(self.ages + latency + 1)
         wanted = (ahead - here + _STIFFNESS * self._plant.wrapped(here - rest)) / gain
-        planned = super()._steer(observations)
-        return np.asarray(
-            np.clip(planned + self._plant.commands(wanted - self._plant.moves(planned)), *self._range)
-        )
+        planned = step_of(self.chunks, self.ages)
+        return clipped(planned + self._plant.commands(wanted - self._plant.moves(planned)), *self._range)[
+            :, None
+        ]
 
     def _target(self, times: Array) -> Array:
         """The target at fractional steps. Past the chunk's end it carries straight on."""
@@ -87,25 +89,69 @@ class _Response:
 
     def __init__(self, plant: Plant, size: int, typical_moves: Array) -> None:
         self._plant, self._units = plant, 1 / typical_moves
-        self._sent = np.zeros((size, int(_DELAYS.max()) + 1, len(plant.columns)))  # the latest first
-        self._felt = np.zeros((size, len(RESPONSES), len(plant.columns)))
+        self._sent = np.zeros((size, len(plant.columns), int(_DELAYS.max()) + 1))  # the latest first
+        self._felt = np.zeros((size, len(plant.columns), len(RESPONSES)))
         self._energy, self._match = np.ones((2, size, len(RESPONSES)))  # as if one step had shown a gain of 1
         self._doubt = 0.02 * np.abs(_DELAYS + _LAGS - plant.delay - plant.lag)
         self._poses: Array | None = None
 
     def send(self, moves: Array) -> None:
-        self._sent = np.concatenate([moves[:, None], self._sent[:, :-1]], axis=1)
-        self._felt += (self._sent[:, _DELAYS.astype(int)] - self._felt) / (1 + _LAGS[:, None])
+        _feel(moves, self._sent, self._felt)
 
     def see(self, poses: Array) -> tuple[Array, Array, Array]:
         """The (B, D) point of rest, the (B, 1) gain, and the (B,) steps that a command takes to tell."""
-        if self._poses is not None:
-            felt, moved = self._felt * self._units, self._plant.wrapped(poses - self._poses) * self._units
-            self._energy += np.einsum("brd,brd->br", felt, felt)
-            self._match += np.einsum("brd,bd->br", felt, moved)
+        moved = self._plant.wrapped(poses - (poses if self._poses is None else self._poses)) * self._units
+        coming, gain, latency = np.empty(poses.shape), np.empty(len(poses)), np.empty(len(poses))
+        state = self._sent, self._felt, self._energy, self._match
+        _fit(np.ascontiguousarray(moved), self._units, self._doubt, *state, coming, gain, latency)
         self._poses = poses
-        best = (self._match * np.abs(self._match) / self._energy - self._doubt).argmax(axis=1)
-        gain = np.clip(step_of(self._match, best) / step_of(self._energy, best), 0.4, 2.5)[:, None]
-        waiting = np.arange(self._sent.shape[1]) < _DELAYS[best, None]
-        coming = (self._sent * waiting[..., None]).sum(axis=1) + _LAGS[best, None] * step_of(self._felt, best)
-        return poses + gain * coming, gain, _DELAYS[best] + _LAGS[best]
+        return poses + gain[:, None] * coming, gain[:, None], latency
+
+
+@compiled
+def _feel(moves: Array, sent: Array, felt: Array) -> None:
+    """Pass one more step's moves through every model's delay and lag."""
+    for row in range(len(moves)):
+        for axis in range(moves.shape[1]):
+            for age in range(sent.shape[2] - 1, 0, -1):
+                sent[row, axis, age] = sent[row, axis, age - 1]
+            sent[row, axis, 0] = moves[row, axis]
+            for model in range(felt.shape[2]):
+                felt[row, axis, model] += (
+                    sent[row, axis, _DELAYS[model]] - felt[row, axis, model]
+                ) * _SHARES[model]
+
+
+@compiled
+def _fit(
+    moved: Array,  # (B, D), in units
+    units: Array,
+    doubt: Array,
+    sent: Array,
+    felt: Array,
+    energy: Array,
+    match: Array,
+    coming: Array,  # out (B, D) the motion that has been commanded and has yet to show
+    gain: Array,  # out (B,)
+    latency: Array,  # out (B,)
+) -> None:
+    merits = np.empty(len(doubt))
+    for row in range(len(moved)):
+        for axis in range(len(units)):
+            unit, seen = units[axis], moved[row, axis]
+            for model in range(len(doubt)):
+                expected = felt[row, axis, model] * unit
+                energy[row, model] += expected * expected
+                match[row, model] += expected * seen
+        for model in range(len(doubt)):
+            merits[model] = match[row, model] * abs(match[row, model]) / energy[row, model] - doubt[model]
+        best, most = 0, merits[0]
+        for model in range(len(doubt)):
+            if merits[model] > most:
+                best, most = model, merits[model]
+        gain[row] = min(max(match[row, best] / energy[row, best], 0.4), 2.5)
+        latency[row] = _DELAYS[best] + _LAGS[best]
+        for axis in range(len(units)):
+            coming[row, axis] = _LAGS[best] * felt[row, axis, best]
+            for age in range(_DELAYS[best]):
+                coming[row, axis] += sent[row, axis, age]

@@ -12,6 +12,7 @@ from surefoot.base.draws import named_seed
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control.copies import Stepped
+from surefoot.control.faults import TIMEOUT
 from surefoot.control.loop import Actor
 from surefoot.control.workers import play_blocks
 from surefoot.episodes.model import GAMES, Episode, Episodes, Schema
@@ -56,6 +57,8 @@ def blocks_of(cases: Mapping[int, Case], env_batch: int, teach: bool) -> list[tu
 
 
 class GameWorld:
+    timeout = TIMEOUT
+
     def __init__(self, cases: Mapping[int, Case], batch: int, teach: bool) -> None:
         first = next(iter(cases.values()))
         self.id, self.batch, self._cases, self._teach = first.env, batch, cases, teach

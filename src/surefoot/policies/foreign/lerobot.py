@@ -24,6 +24,8 @@ _IMAGES = "observation.images"  # the key under which a model queues all its cam
 class LeRobotPolicy:
     """`source` is a checkpoint's folder or hub id, and `task` the instruction for a policy that reads one."""
 
+    batched = True
+
     def __init__(self, source: str, task: str | None = None, device: str = "auto") -> None:
         self.source, self.task, self.device = source, task, pick_device(device)
         self._convert = lerobot("processor")

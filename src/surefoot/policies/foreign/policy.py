@@ -15,6 +15,10 @@ class Policy(Protocol):
     def deterministic(self) -> bool | None:
         """Whether an observation always gives the same chunk. None if only trying can tell."""
 
+    @property
+    def batched(self) -> bool:
+        """Whether several observations cost less together than apart. Its draws are then seeded."""
+
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
         """(B, count, L, A) chunks in the robot's units, for B raw observations and those one step earlier.
 

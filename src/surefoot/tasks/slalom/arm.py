@@ -1,6 +1,7 @@
 """Kinematics of a planar arm with two equal links. Joints and points have shape (..., 2)."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from surefoot.base.types import Array
 
@@ -8,8 +9,13 @@ LINK = 0.5
 
 
 def cup(joints: Array) -> Array:
-    angles = np.cumsum(joints, axis=-1)
-    return np.stack([LINK * np.cos(angles).sum(axis=-1), LINK * np.sin(angles).sum(axis=-1)], axis=-1)
+    return np.stack(cup_at(joints[..., 0], joints[..., 1]), axis=-1)
+
+
+@register_jitable
+def cup_at(shoulder: Array, elbow: Array) -> tuple[Array, Array]:
+    forearm = shoulder + elbow
+    return LINK * (np.cos(shoulder) + np.cos(forearm)), LINK * (np.sin(shoulder) + np.sin(forearm))
 
 
 def joints_at(points: Array) -> Array:

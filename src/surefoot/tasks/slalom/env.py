@@ -12,11 +12,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from pydantic import Field, NonNegativeFloat
 
+from surefoot.base.compiled import compiled
 from surefoot.base.draws import Draws
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
 from surefoot.tasks.slalom import arm
-from surefoot.tasks.slalom.course import DT, FINISH, LINE, START, TOUCH, Operators, clearance
+from surefoot.tasks.slalom.course import DT, FINISH, LINE, START, TOUCH, Operators
 
 _TOP_RATE = 1.5  # rad/s
 
@@ -54,7 +55,7 @@ class SlalomVector(VectorEnv[Array, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._joints, self._rates = np.zeros((2, num_envs, 2))
-        self._queue = np.zeros((num_envs, self.conditions.delay, 2))
+        self._queue = np.zeros((num_envs, self.conditions.delay + 1, 2))  # a ring of commands
         self._steps, self._ended = np.zeros(num_envs, np.int64), np.zeros(num_envs, bool)
 
     def reset(
@@ -70,29 +71,53 @@ class SlalomVector(VectorEnv[Array, Array, Array]):
         return self._joints.astype(np.float32), {}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        commands, plant = (
-            np.clip(actions, -_TOP_RATE, _TOP_RATE).reshape(self.num_envs, 1, 2),
-            self.conditions,
-        )
-        queue = np.concatenate([self._queue, commands], axis=1)
-        self._queue, self._steps = queue[:, 1:], self._steps + 1
-        self._rates += (queue[:, 0] - self._rates) * DT / (plant.lag + DT)
-        gusts = Draws.at(self._seeds, self._steps).normal("gust", 2)
-        self._joints += DT * (plant.gain * self._rates + plant.gust * gusts)
-        if self._ended.any():
+        commands, plant = np.array(actions, np.float64).reshape(self.num_envs, 2), self.conditions
+        self._steps += 1
+        gusts = plant.gust * Draws.at(self._seeds, self._steps).normal("gust", 2)
+        _move(self._joints, self._rates, self._queue, self._steps, commands, gusts, plant.gain, plant.lag)
+        if np.count_nonzero(self._ended):
             self._seeds[self._ended] = Draws.at(self._seeds[self._ended], 0).keys
             self._restart(self._ended)
-        cup = arm.cup(self._joints)
-        hit = clearance(cup, self.posts) < TOUCH
-        through, late = (cup[:, 0] > FINISH) & ~hit, self._steps >= self._deadline
-        self._ended = hit | through | late
+        through, over = np.empty(self.num_envs, bool), np.empty(self.num_envs, bool)
+        _judge(self._joints, self.posts, through, over)
+        late = self._steps >= self._deadline
+        self._ended = over | late
         info = {"is_success": through, "_is_success": np.ones(self.num_envs, bool)}
-        return self._joints.astype(np.float32), through.astype(np.float64), hit | through, late, info
+        return self._joints.astype(np.float32), through.astype(np.float64), over, late, info
 
     def _restart(self, rows: Array) -> None:
         y = LINE + 0.01 * Draws.at(self._seeds[rows], 0).normal("start").astype(np.float64)
         self._joints[rows] = arm.joints_at(np.stack([np.full(len(y), START), y], axis=1))
         self._rates[rows], self._queue[rows], self._steps[rows] = 0, 0, 0
+
+
+@compiled
+def _move(
+    joints: Array,
+    rates: Array,
+    queue: Array,
+    steps: Array,
+    commands: Array,
+    gusts: Array,
+    gain: float,
+    lag: float,
+) -> None:
+    for row in range(len(joints)):
+        newest = steps[row] % queue.shape[1] if queue.shape[1] > 1 else 0
+        oldest = newest + 1 if newest + 1 < queue.shape[1] else 0
+        for joint in range(2):
+            queue[row, newest, joint] = min(max(commands[row, joint], -_TOP_RATE), _TOP_RATE)
+            rates[row, joint] += (queue[row, oldest, joint] - rates[row, joint]) * DT / (lag + DT)
+            joints[row, joint] += DT * (gain * rates[row, joint] + gusts[row, joint])
+
+
+@compiled
+def _judge(joints: Array, posts: Array, through: Array, over: Array) -> None:
+    for row in range(len(joints)):
+        (x, y), hit = arm.cup_at(joints[row, 0], joints[row, 1]), False
+        for post in posts:
+            hit |= (x - post) * (x - post) + (y - LINE) * (y - LINE) < TOUCH * TOUCH
+        through[row], over[row] = x > FINISH and not hit, x > FINISH or hit
 
 
 class Slalom(gym.Env[Array, Array]):
