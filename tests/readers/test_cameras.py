@@ -122,7 +122,7 @@ def test_what_embed_refuses(looking, new_encoder, pictures):
         embed(camera, pictures / 255)
     with pytest.raises(SurefootError, match="has changed since top was first embedded"):
         embed(camera.but(encoder=new_encoder(seed=1)), pictures)
-    with pytest.raises(SurefootError, match="takes more than images"):
+    with pytest.raises(SurefootError, match="it is a bert"):
         embed(camera_for("top", new_encoder("bert")), pictures)
     pickled = Path(new_encoder())
     (pickled / "model.safetensors").rename(pickled / "pytorch_model.bin")

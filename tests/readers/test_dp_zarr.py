@@ -91,7 +91,7 @@ def test_a_pickle_is_never_decoded(tmp_path, monkeypatch, change):
     monkeypatch.setattr(pickle, "loads", decoded.append)
     file = buffer(tmp_path) / "data/state/.zarray"
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
-    with pytest.raises(SurefootError, match="state is a pickle"):
+    with pytest.raises(SurefootError, match="state is stored by the codec 'pickle'"):
         read(tmp_path / "demos.zarr")
     assert not decoded
 

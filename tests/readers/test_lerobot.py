@@ -150,9 +150,12 @@ def test_notes(tmp_path):
 
 
 def test_files_may_be_links_as_in_the_hub_cache(tmp_path):
-    root = dataset(tmp_path / "snapshot")
-    shutil.move(root / LAST_FILE, tmp_path / "blob")
-    (root / LAST_FILE).symlink_to(tmp_path / "blob")
+    root, blobs = (
+        dataset(tmp_path / "datasets--lab--reach/snapshots/1a"),
+        tmp_path / "datasets--lab--reach/blobs",
+    )
+    blobs.mkdir()
+    (root / LAST_FILE).symlink_to(shutil.move(root / LAST_FILE, blobs / "2b"))
     assert_whole(read(root))
 
 

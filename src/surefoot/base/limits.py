@@ -6,9 +6,12 @@ from pathlib import Path
 from surefoot.base.errors import SurefootError
 
 MOST_OBSERVED, MOST_ACTED = 10_000, 1_000  # numbers in one step
+MOST_PIXELS = 2**24  # in one frame: twice those of 4K
 SETTINGS_BYTES = 2**22  # a file that describes something: a preset, an experiment, a dataset's features
 LIST_BYTES = 2**28  # a file with a line for each episode or case
-FREELY_UNPACKED, MOST_EXPANSION, MOST_UNPACKED = 2**28, 200, 2**36  # bytes; times the size on disk; bytes
+FREELY_UNPACKED, MOST_UNPACKED = 2**28, 2**36  # bytes of a recording in memory
+MOST_EXPANSION = 200  # past FREELY_UNPACKED, those bytes over its size on disk
+_STEP_BYTES, _EPISODE_BYTES = 64, 1000  # that it takes to keep track of one
 
 
 def check_dimensions(observed: int, acted: int, source: object) -> None:
@@ -18,6 +21,13 @@ def check_dimensions(observed: int, acted: int, source: object) -> None:
                 f"{source} has {role}s of {count:,} numbers, and the limit is {most:,}. "
                 f"Choose fewer with --{role}-column."
             )
+
+
+def check_pixels(pixels: int, source: object) -> None:
+    if pixels > MOST_PIXELS:
+        raise SurefootError(
+            f"{source} has frames of {pixels:,} pixels, and the limit is {MOST_PIXELS:,}. Scale them down."
+        )
 
 
 def check_size(file: object, size: int, most: int) -> None:
@@ -30,11 +40,13 @@ def check_size(file: object, size: int, most: int) -> None:
 
 def read_text(file: Path, most: int = SETTINGS_BYTES) -> str:
     """A UTF-8 file of at most so many bytes."""
-    if not file.is_file():  # a pipe or a device might never end
-        raise SurefootError(f"{file} {'is not a file' if file.exists() else 'does not exist'}.")
-    check_size(file, file.stat().st_size, most)
     try:
+        if file.exists() and not file.is_file():  # a pipe or a device might never end
+            raise SurefootError(f"{file} is not an ordinary file.")
+        check_size(file, file.stat().st_size, most)
         return file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SurefootError(f"Cannot read {file}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise SurefootError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
 
@@ -50,8 +62,8 @@ class Allowance:
     def __init__(self, source: Path) -> None:
         self._source, self._spent = source, 0
 
-    def spend(self, size: int) -> None:
-        self._spent += max(size, 0)
+    def spend(self, size: int = 0, *, steps: int = 0, episodes: int = 0) -> None:
+        self._spent += max(size + steps * _STEP_BYTES + episodes * _EPISODE_BYTES, 0)
         self.check(self._spent)
 
     def check(self, size: int) -> None:
@@ -71,5 +83,6 @@ class Allowance:
 
     @cached_property
     def _stored(self) -> int:
-        files = self._source.rglob("*") if self._source.is_dir() else [self._source]
+        top = next(path for path in (self._source, *self._source.parents) if path.exists())  # of file/mask/…
+        files = top.rglob("*") if top.is_dir() else [top]
         return sum(file.stat().st_size for file in files if file.is_file())

@@ -165,7 +165,8 @@ class Episodes:
 
     def _check(self, episode: Episode, field: str, values: Array, names: tuple[str, ...]) -> None:
         where = f"{self.source}, episode {episode.name}"
-        if not values.size and not episode.fault:
+        filmed = field == "observation" and self.unseen_cameras  # pixels alone, which were left out
+        if not (len(values) or episode.fault) or not (names or filmed):
             raise SurefootError(f"{where} has no {field}s. Remove it or record it again.")
         if values.shape != (len(episode), len(names)):
             raise SurefootError(

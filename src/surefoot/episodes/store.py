@@ -76,6 +76,7 @@ def write(episodes: Episodes, path: Location, overwrite: bool = False) -> None:
 def read_store(path: Path) -> Episodes:
     schema, allowance = open_folder(path, "episodes", Schema), Allowance(path)
     with open_parquet(path / "episodes.parquet", allowance) as file:
+        allowance.spend(episodes=file.metadata.num_rows)
         index = file.read().to_pydict()
     fields = {}
     for table, dtypes in _TABLES.items():
@@ -93,9 +94,27 @@ def read_store(path: Path) -> Episodes:
             values["views"] = Views(**{name: fields[name][i] for name in _VIEWS})  # type: ignore[arg-type]
         if origin := index["origin"][i]:
             values["origin"] = _ORIGIN.validate_json(origin)
-        return Episode(**values)
+        return _consistent(Episode(**values))
 
     return Episodes(tuple(map(episode, range(len(index["name"])))), schema, str(path), "Surefoot")
+
+
+def _consistent(episode: Episode) -> Episode:
+    """Hashes show that nothing changed by accident, and not that Surefoot wrote it."""
+    if decided := episode.decisions:
+        count, choices = decided.probabilities.shape
+        fits = decided.candidates.shape[:2] + decided.candidates.shape[3:] == (
+            count,
+            choices,
+            episode.actions.shape[1],
+        )
+        if not (fits and _within(decided.steps, len(episode)) and _within(decided.played, choices)):
+            raise ValueError(f"the decisions of episode {episode.name} do not fit its frames")
+    return episode
+
+
+def _within(indices: Array, size: int) -> bool:
+    return indices.ndim == 1 and bool(((indices >= 0) & (indices < size)).all())
 
 
 def _decided(episode: Episode) -> int:

@@ -25,6 +25,16 @@ class Hints(Settings):
         return cls.checked(**{name: request.get(name) for name in cls.model_fields})
 
 
+def check_prompt(request: Mapping[Any, Any], agent: Agent) -> None:
+    """A policy that was wrapped with one task would do that one, whatever a client asked of it."""
+    task, prompt = agent.foreign and agent.foreign.settings.task, request.get("prompt")
+    if task and isinstance(prompt, str) and prompt.casefold().split() not in ([], task.casefold().split()):
+        raise SurefootError(
+            f"This agent does the task {task!r:.200}, and the prompt is {prompt!r:.200}. "
+            "Send that task or no prompt, or wrap the policy again with another --task."
+        )
+
+
 def observation_in(request: Mapping[Any, Any], agent: Agent) -> Any:
     """The value under a usual key, or else the request itself as the environment's dictionary."""
     entries = {key: value for key, value in request.items() if key not in (*OPTIONAL_KEYS, "prompt")}

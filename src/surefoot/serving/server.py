@@ -38,6 +38,7 @@ def serve(
     every_step: bool = False,
     horizon: int | None = None,
     executor: str | None = None,
+    spread: float | None = None,
     deadline: int | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -49,7 +50,12 @@ def serve(
     for module in ("msgpack", "websockets"):
         import_extra(module, "serve")
     access = Access(key_file)
-    agent = as_agent(agent, device).but(horizon=horizon, executor=executor)
+    agent = as_agent(agent, device).but(horizon=horizon, executor=executor, spread=spread)
+    if agent.playing.spread and not agent.playing.spread_on_hardware:
+        raise SurefootError(
+            "This agent varies its chunks at random, and a client may be hardware. To allow that, give "
+            f"--spread {agent.playing.spread:g}."
+        )
     service = Service.of(agent, every_step, deadline, check_seed(seed))
     return Server(service, access, access.listen(host, port))
 

@@ -12,7 +12,7 @@ from surefoot.control.agent import Agent
 from surefoot.control.environment import check_deadline
 from surefoot.control.observations import flatten, require_finite
 from surefoot.serving.gaps import Follower, Gap, jumped
-from surefoot.serving.requests import OBSERVATION_KEYS, OPTIONAL_KEYS, Hints, observation_in
+from surefoot.serving.requests import OBSERVATION_KEYS, OPTIONAL_KEYS, Hints, check_prompt, observation_in
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Session:
 
     def answer(self, request: dict[Any, Any]) -> dict[str, Any]:
         agent, started = self._agent, perf_counter()
+        check_prompt(request, agent)
         hints, observation = Hints.of(request), observation_in(request, agent)
         numbers = self._numbers(observation)
         self._guessing &= hints.reset is None and hints.step is None

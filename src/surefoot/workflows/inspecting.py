@@ -2,14 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from surefoot.encoding.actions import ActionKind
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.preset import Preset
-from surefoot.workflows.inputs import AnyData, as_episodes
+from surefoot.episodes.model import Episodes
+from surefoot.episodes.readers import Columns, read
+from surefoot.workflows.inputs import AnyData
+
+Meaning: TypeAlias = ActionKind | Literal["moves", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -26,17 +30,19 @@ class Inspection:
     fps: float | None
     observation_names: tuple[str, ...]
     action_names: tuple[str, ...]
-    actions: ActionKind | Literal["moves"]
+    actions: Meaning
     actions_reason: str
     policies: tuple[str, ...]  # the identity of each agent that played
     notes: tuple[str, ...]
 
 
-def inspect(data: AnyData) -> Inspection:
-    """Count a recording's episodes and outcomes, and say what its actions mean."""
-    episodes = as_episodes(data)
-    schema = episodes.schema
-    actions = None if episodes.are_games else Encoder.fit(episodes.without_faults(), Preset()).actions
+def inspect(data: AnyData, columns: Columns | None = None) -> Inspection:
+    """Count a recording's episodes and outcomes, and say what its actions mean.
+
+    Embedding is slow, so of a path's cameras, only those that `columns` names are embedded.
+    """
+    episodes = data if isinstance(data, Episodes) else read(data, columns, embed=False)
+    schema, (actions, reason) = episodes.schema, _meaning(episodes)
     faults = [episode.fault for episode in episodes if episode.fault]
     broken = (
         [f"{len(faults)} episode(s) broke off, and count as aborts. The first: {faults[0]}"] if faults else []
@@ -55,8 +61,17 @@ def inspect(data: AnyData) -> Inspection:
         fps=schema.fps,
         observation_names=schema.observation_names,
         action_names=schema.action_names,
-        actions=actions.kind if actions else "moves",
-        actions_reason=actions.reason if actions else "each is the index of a move that a game offered",
+        actions=actions,
+        actions_reason=reason,
         policies=tuple(dict.fromkeys(episode.policy for episode in episodes if episode.policy)),
         notes=(*episodes.notes, *broken),
     )
+
+
+def _meaning(episodes: Episodes) -> tuple[Meaning, str]:
+    if episodes.are_games:
+        return "moves", "each is the index of a move that a game offered"
+    if not episodes.schema.observation_dim:
+        return "unknown", "only cameras observe them, and --camera all embeds those"
+    actions = Encoder.fit(episodes.without_faults(), Preset()).actions
+    return actions.kind, actions.reason

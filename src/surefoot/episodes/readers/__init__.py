@@ -1,5 +1,6 @@
 """Read recordings in any supported format. `docs/recordings.md` describes each."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,51 +11,66 @@ from surefoot.base.types import Location
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers.amending import amend
 from surefoot.episodes.readers.columns import Columns
-from surefoot.episodes.readers.csv_log import is_log, read_log
+from surefoot.episodes.readers.csv_log import log_files, read_log
 from surefoot.episodes.readers.dp_zarr import is_zarr, read_zarr
 from surefoot.episodes.readers.files import Downloads
 from surefoot.episodes.readers.hub import Address
 from surefoot.episodes.readers.lerobot import is_lerobot, read_lerobot
+from surefoot.episodes.readers.links import require_inside
 from surefoot.episodes.readers.minari import is_minari, minari_home, read_minari
 from surefoot.episodes.readers.native import read_native
-from surefoot.episodes.readers.npz import is_npz, read_npz
+from surefoot.episodes.readers.npz import npz_files, read_npz
 from surefoot.episodes.readers.recording import assemble
 from surefoot.episodes.readers.robomimic import is_robomimic, read_robomimic
 
 __all__ = ["Columns", "read"]
 
 
-def read(path: Location, columns: Columns | None = None) -> Episodes:
-    """Read the episodes at a path, whose format is found from what it holds; or of a Minari or Hub id."""
-    path, columns = Path(path), columns or Columns()
+def read(path: Location, columns: Columns | None = None, *, embed: bool = True) -> Episodes:
+    """Read the episodes at a path, whose format is found from what it holds; or of a Minari or Hub id.
+
+    With `embed` off, only cameras that `columns` names are embedded, so an observation may have no numbers.
+    """
+    path, reading = Path(path), partial(_read, columns=columns or Columns(), embed=embed)
     try:
         if path.exists() or is_robomimic(path):
-            return _read(path, columns, {})
+            return reading(path, {})
         if is_minari(minari_home() / path):
-            return _read(minari_home() / path, columns, {})
+            return reading(minari_home() / path, {})
         if address := Address.of(path):
-            fetched, downloads = address.fetch(path)
-            return replace(_read(fetched, columns, downloads), source=path.as_posix())
+            return replace(reading(*address.fetch(path)), source=path.as_posix())
     except OSError as error:
         raise SurefootError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise SurefootError(f"{path} does not fit in memory. If it is not damaged, split it up.") from error
     raise SurefootError(f"{path} does not exist. Give the path of a recording.")
 
 
-def _read(path: Path, columns: Columns, downloads: Downloads) -> Episodes:
+def _read(path: Path, downloads: Downloads, columns: Columns, embed: bool) -> Episodes:
+    def require_own(entries: Iterable[Path]) -> None:
+        if path.is_dir() and not columns.follow_links:
+            require_inside(path, entries)
+
     if is_saved_folder(path):
+        require_own(_everything(path))
         return amend(read_native(path, columns), columns)
-    for recognises, reader in (
-        (is_robomimic, read_robomimic),
-        (is_lerobot, partial(read_lerobot, downloads=downloads)),
-        (is_minari, read_minari),
-        (is_zarr, read_zarr),
-        (is_npz, read_npz),
-        (is_log, read_log),
+    for recognises, reader, entries in (
+        (is_robomimic, read_robomimic, _everything),
+        (is_lerobot, partial(read_lerobot, downloads=downloads), _everything),
+        (is_minari, read_minari, _everything),
+        (is_zarr, read_zarr, _everything),
+        (npz_files, read_npz, npz_files),  # these two may share their folder with anything
+        (log_files, read_log, log_files),
     ):
         if recognises(path):
-            return assemble(reader(path, columns), columns)
+            require_own(entries(path))
+            return assemble(reader(path, columns), columns, embed)
     raise SurefootError(
         f"{path} is in no format that Surefoot reads. Give a folder that Surefoot wrote, a LeRobot dataset "
         "(the folder above meta/info.json), a Minari dataset, a Diffusion Policy zarr, a robomimic .hdf5 "
         "file, or an .npz, .csv or .tsv file or a folder of them."
     )
+
+
+def _everything(folder: Path) -> Iterable[Path]:
+    return folder.rglob("*")

@@ -28,6 +28,7 @@ class Columns(Settings):
     cameras: tuple[str, ...] | None = None  # names or patterns, `all`, or `none`
     encoder: str | None = None  # of the cameras: a Hugging Face id, or a folder
     device: str = "auto"  # where the encoder runs
+    follow_links: bool = False  # read what links lead to, outside the recording's folder
 
     def refuse(self, source: Path, reason: str, *roles: str) -> None:
         """Stop at a flag that means nothing for this source, which would otherwise be ignored."""

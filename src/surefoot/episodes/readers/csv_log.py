@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import check_dimensions
 from surefoot.base.types import Array
 from surefoot.episodes.readers.columns import Choice, Columns, by_number, listed, matching, no_column
 from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, whole
@@ -20,12 +21,8 @@ _SUFFIXES = (".csv", ".tsv")
 _SUMMARIES = ("total", "totals", "sum", "mean", "average")
 
 
-def is_log(path: Path) -> bool:
-    return bool(_files(path))
-
-
 def read_log(path: Path, columns: Columns) -> Recording:
-    sheets = [read_sheet(file, partial(_recognised, columns)) for file in _files(path, columns.outcomes)]
+    sheets = [read_sheet(file, partial(_recognised, columns)) for file in log_files(path, columns.outcomes)]
     choice = _common_choice(sheets, columns)
     if choice.episode is None and path.is_file():
         raise no_column("episode", sheets[0].header, path)
@@ -50,7 +47,7 @@ def read_log(path: Path, columns: Columns) -> Recording:
     return Recording("CSV", rows, *from_column(rows, choice.success, marks), notes, numbers=numeric)
 
 
-def _files(path: Path, side_file: Path | None = None) -> list[Path]:
+def log_files(path: Path, side_file: Path | None = None) -> list[Path]:
     """The logs. A side file of outcomes may lie among them."""
     files = files_in(path, (*_SUFFIXES, ".txt") if path.is_file() else _SUFFIXES)
     return [file for file in files if not side_file or file.resolve() != side_file.resolve()] or files
@@ -82,6 +79,7 @@ def _choose(sheet: Sheet, columns: Columns) -> Choice:
         columns.several(role, header, by_number(name for name in free if name.startswith(role)), file)
         for role in ("observation", "action")
     )
+    check_dimensions(len(observation), len(action), file)
     return Choice(observation, action, *labels)
 
 
@@ -103,7 +101,8 @@ def _numbers(sheet: Sheet, choice: Choice) -> dict[str, Array]:
     if sheet.holds_numbers(choice.timestamp):
         return sheet.numbers([*names, choice.timestamp])
     fix = "Write seconds, or a date and time such as 2025-01-31 14:00:00.25."
-    return sheet.numbers(names) | {choice.timestamp: sheet.translate(choice.timestamp, _seconds, fix)}
+    times = sheet.translate(choice.timestamp, _seconds, fix).astype(np.float64)
+    return sheet.numbers(names) | {choice.timestamp: times}
 
 
 def _seconds(text: str) -> float:

@@ -4,19 +4,23 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 100  # how far down the header may be
-_BATCH = 4096  # rows held as Python strings at a time
+_BATCH = 2**17  # cells held as Python strings at a time
+LONGEST_LINE, MOST_COLUMNS = 2**20, 2**14
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 
 
@@ -48,7 +52,7 @@ class Sheet:
                 meanings.append(meaning(text))
             except (KeyError, ValueError):
                 raise self.fault(name, int(np.argmax(codes == code)), fix) from None
-        return np.asarray(np.array(meanings)[codes])
+        return np.asarray(np.array(meanings, object)[codes])
 
     def holds_numbers(self, name: str) -> bool:
         return bool(_matches(self.text(name), _NUMBER).any())
@@ -90,13 +94,15 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
     """Read a file whose header is the line with the most `recognised` names."""
     try:
         with file.open(encoding="utf-8-sig", newline="") as stream:
-            start, delimiter, header = _find_header(list(islice(stream, _TITLE_LINES)), recognised, file)
+            start, delimiter, header = _find_header(
+                list(islice(_lines(stream, file), _TITLE_LINES)), recognised, file
+            )
             stream.seek(0)
-            below = islice(stream, start + 1, None)
+            below = islice(_lines(stream, file), start + 1, None)
             reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
             lines: list[int] = []
             rows = _body(((start + 1 + reader.line_num, row) for row in reader), header, lines, file)
-            batches = iter(lambda: list(islice(rows, _BATCH)), [])
+            batches = iter(lambda: list(islice(rows, _BATCH // len(header))), [])
             chunks = [pa.array(batch, pa.list_(pa.string())) for batch in batches]
     except UnicodeDecodeError as error:
         raise SurefootError(f"{file} is not UTF-8 text. Save it as CSV UTF-8.") from error
@@ -110,6 +116,18 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
 def whole(text: str) -> str:
     """Spreadsheets and data frames write 3 as 3.0."""
     return re.sub(r"^(\d+)[.,]00?$", r"\1", text)
+
+
+def _lines(stream: TextIO, file: Path) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE + 1), ""), 1):
+        if len(line) > LONGEST_LINE or (
+            len(line) > MOST_COLUMNS and max(map(line.count, _DELIMITERS)) >= MOST_COLUMNS
+        ):
+            raise SurefootError(
+                f"{file}, line {number} is past the limit of {LONGEST_LINE:,} characters and "
+                f"{MOST_COLUMNS:,} columns. Write one step a line, with fewer columns."
+            )
+        yield line
 
 
 def _find_header(
@@ -139,6 +157,7 @@ def _body(
 ) -> Iterator[list[str]]:
     """The rows that hold steps, as wide as the header or wider. Their line numbers go to `lines`."""
     width, first, short = len(header), header[0], []
+    allowance = Allowance(file)
 
     def misfit(line: int, cells: int) -> SurefootError:
         return SurefootError(
@@ -154,6 +173,7 @@ def _body(
         if any(map(str.strip, row[width:])):
             raise misfit(line, len(row))
         if len(row) < width:
+            allowance.spend(4 * (width - len(row)))
             short.append((line, len(row)))
             row += [""] * (width - len(row))
         lines.append(line)

@@ -2,16 +2,17 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from platformdirs import user_cache_path
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.files import new_file
 from surefoot.base.progress import announce, bar
 from surefoot.base.types import Array
 from surefoot.episodes.cameras import Camera
@@ -19,11 +20,11 @@ from surefoot.episodes.readers.footage import Footage
 from surefoot.episodes.vision import embed
 
 _BATCH = 16
+_VERSION = 1  # in each file's name, so that releases which embed or store differently share no file
 
 
 def cache_folder() -> Path:
-    user = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("SUREFOOT_CACHE") or user / "surefoot") / "embeddings"
+    return Path(os.environ.get("SUREFOOT_CACHE") or user_cache_path("surefoot")) / "embeddings"
 
 
 def embed_episodes(
@@ -65,7 +66,7 @@ def _cache_file(camera: Camera, content: Iterable[bytes]) -> Path:
     digest = hashlib.sha256(camera.model_dump_json(exclude={"name", "encoder"}).encode())
     for piece in content:
         digest.update(piece)
-    return cache_folder() / f"{digest.hexdigest()[:32]}.safetensors"
+    return cache_folder() / f"v{_VERSION}-{digest.hexdigest()[:32]}.safetensors"
 
 
 def _recall(file: Path, shape: tuple[int, int]) -> Array | None:
@@ -78,14 +79,9 @@ def _recall(file: Path, shape: tuple[int, int]) -> Array | None:
 
 def _keep(file: Path, embeddings: Array) -> None:
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=file.parent) as scratch:
-            with Path(scratch, file.name).open("wb") as draft:
-                draft.write(save({"embeddings": embeddings}))
-                draft.flush()
-                os.fsync(draft.fileno())
-            Path(draft.name).replace(file)
-    except OSError as error:
+        with new_file(file, overwrite=True) as draft:
+            draft.write_bytes(save({"embeddings": embeddings}))
+    except (OSError, SurefootError) as error:
         raise SurefootError(
-            f"Cannot keep embeddings in {file.parent}: {error.strerror}. Choose a folder with SUREFOOT_CACHE."
+            f"Cannot keep embeddings in {file.parent}. Choose a folder that has room, with SUREFOOT_CACHE."
         ) from error

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.limits import check_pixels
 from surefoot.base.types import Array
 from surefoot.episodes.readers.columns import listed, matching
 
@@ -53,9 +54,8 @@ def choose_cameras(
 
 def left_out(cameras: Collection[str]) -> list[str]:
     """A note, if any are."""
-    return [f"Cameras left out: {listed(cameras)}. A choice made by sight will look like a fork."] * bool(
-        cameras
-    )
+    note = f"Cameras left out: {listed(cameras)}. A choice made by sight will look like a fork."
+    return [note] if cameras else []
 
 
 def is_image(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> bool:
@@ -84,4 +84,5 @@ def as_rgb(image: Array) -> Array:
 def decode_image(encoded: bytes) -> Array:
     """A PNG or JPEG file's bytes as (H, W, 3) uint8."""
     with import_extra("PIL.Image", "cameras").open(io.BytesIO(encoded), formats=("PNG", "JPEG")) as image:
+        check_pixels(image.width * image.height, "A camera")
         return np.array(image.convert("RGB"))

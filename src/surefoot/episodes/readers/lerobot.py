@@ -53,7 +53,7 @@ def read_lerobot(root: Path, columns: Columns, downloads: Downloads | None = Non
             if file not in tables.rows and set(choice.names) <= set(_schema(file).names):
                 tables.add(file)
     numbers, values = tables.episodes(), tables.take()
-    unlisted = _check_lengths(numbers, lengths, homes, root)
+    unlisted = _check_lengths(numbers, lengths, homes, root, allowance)
     places = np.flatnonzero(~np.isin(numbers, unlisted))
     if unlisted:
         numbers, values = numbers[places], {name: column[places] for name, column in values.items()}
@@ -110,10 +110,11 @@ def _schema(file: Path) -> pa.Schema:
 
 
 def _check_lengths(
-    episode: Array, lengths: Mapping[int, int], homes: Mapping[int, Path], root: Path
+    episode: Array, lengths: Mapping[int, int], homes: Mapping[int, Path], root: Path, allowance: Allowance
 ) -> list[int]:
     """Require the rows that the list of episodes promises, and return the episodes that it omits."""
     numbers, counts = np.unique(episode, return_counts=True)
+    allowance.spend(episodes=len(numbers))
     found = dict(zip(numbers.tolist(), counts.tolist(), strict=True))
     for number, length in lengths.items():
         if number not in found and not homes[number].exists():

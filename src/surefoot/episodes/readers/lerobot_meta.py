@@ -1,5 +1,6 @@
 """What a LeRobot dataset's `meta/` folder says: its features, its episodes and where their rows are."""
 
+import io
 import re
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
@@ -14,7 +15,6 @@ from surefoot.episodes.damage import decoding
 from surefoot.episodes.parquet import open_parquet
 
 INFO = "meta/info.json"
-_ENTRY_BYTES = 1000  # as a Python object
 _FIELD = re.compile(r"\{(video_key|episode_chunk|episode_index|chunk_index|file_index)(?::(\d{0,2}d))?\}")
 
 
@@ -80,7 +80,7 @@ def read_entries(root: Path, allowance: Allowance) -> list[Entry]:
     entries: list[Entry] = []
     for file in sorted(root.glob("meta/episodes/*/[!.]*.parquet")):
         with open_parquet(file, allowance) as table:
-            allowance.spend(_ENTRY_BYTES * table.metadata.num_rows)
+            allowance.spend(episodes=table.metadata.num_rows)
             filmed = [name for name in table.schema_arrow.names if name.startswith("videos/")]
             wanted = [field.alias or name for name, field in Entry.model_fields.items() if name != "videos"]
             for row in table.read([*wanted, *filmed]).to_pylist():
@@ -88,7 +88,7 @@ def read_entries(root: Path, allowance: Allowance) -> list[Entry]:
                 entries.append(Entry.model_validate(row | {"videos": videos}))
     if not entries and (file := root / "meta/episodes.jsonl").exists():
         with decoding(file):
-            lines = read_text(file, LIST_BYTES).split("\n")
+            lines = io.StringIO(read_text(file, LIST_BYTES))
             entries += map(Entry.model_validate_json, filter(str.strip, lines))
     return entries
 

@@ -27,6 +27,7 @@ class Tables:
     def add(self, file: Path) -> None:
         self.rows[file] = 0
         with open_parquet(file, self._allowance, self._choice.names) as parquet:
+            self._allowance.spend(steps=parquet.metadata.num_rows)
             self._check_schema(parquet.schema_arrow, file)
             for batch in row_batches(parquet, self._choice.names):
                 for name in self._choice.names:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Json
+from pydantic import Field, Json
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import LIST_BYTES, read_text
 from surefoot.base.types import Settings
 from surefoot.episodes.damage import decoding
 from surefoot.episodes.model import Outcome
@@ -20,9 +21,16 @@ from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.tracks import Archive, gather
 
 METADATA = "data/metadata.json"
+_METADATA_BYTES = LIST_BYTES  # its spaces list the bounds of every pixel
 _SUCCESS = ("infos.is_success", "infos.success", "infos.outcome")
 
 Space = Mapping[str, Any]
+
+
+class _EnvSpec(Settings, extra="ignore"):
+    """All else in it, such as the entry point to import, is never looked at."""
+
+    max_episode_steps: int | None = Field(None, gt=0, lt=2**63)
 
 
 class _Metadata(Settings, extra="ignore"):
@@ -31,7 +39,7 @@ class _Metadata(Settings, extra="ignore"):
     jpeg_encoding: bool = True
     observation_space: str = "{}"  # JSON, but with Infinity in it
     action_space: str = "{}"
-    env_spec: Json[dict[str, Any]] | None = None
+    env_spec: Json[_EnvSpec] | None = None
 
 
 def minari_home() -> Path:
@@ -41,7 +49,7 @@ def minari_home() -> Path:
 def is_minari(path: Path) -> bool:
     file = _folder(path) / "metadata.json"
     return file.is_file() and (
-        (file.parent / "main_data.hdf5").exists() or b'"data_format"' in file.read_bytes()
+        (file.parent / "main_data.hdf5").exists() or '"data_format"' in read_text(file, _METADATA_BYTES)
     )
 
 
@@ -49,19 +57,20 @@ def read_minari(path: Path, columns: Columns) -> Recording:
     columns.refuse(path, "Minari keeps its episodes apart", "episode")
     file = _folder(path) / "metadata.json"
     with decoding(file):
-        meta = _Metadata.model_validate_json(file.read_bytes())
+        meta = _Metadata.model_validate_json(read_text(file, _METADATA_BYTES))
         observed = dict(_leaves("observations", json.loads(meta.observation_space)))
         acted = dict(_leaves("actions", json.loads(meta.action_space)))
         boxes = {key: space for key, space in (observed | acted).items() if space["type"] == "Box"}
         shapes = {key: tuple(box["shape"]) for key, box in boxes.items()}
         encoded = [key for key, box in boxes.items() if meta.jpeg_encoding and _is_jpeg(box)]
+        limits = None if columns.action or acted.keys() - boxes else _limits(list(acted.values()))
     if not columns.action and (discrete := [key for key in acted if key not in boxes]):
         raise SurefootError(
             f"{path}: {discrete[0]} is {acted[discrete[0]]['type']}, but chunks are made of continuous "
             "actions. Use a dataset with a Box of actions, or name that part with --action-column."
         )
     store = Store(file.parent, meta.data_format, shapes, encoded)
-    names = store.names()
+    names = store.names(columns.follow_links)
     if len(names) < max(meta.total_episodes, 1):
         raise SurefootError(
             f"{path} holds {len(names)} episodes, and its metadata.json counts {meta.total_episodes}. "
@@ -81,10 +90,13 @@ def read_minari(path: Path, columns: Columns) -> Recording:
     )
     recording = replace(
         gather(archive, columns),
-        action_limits=None if columns.action else _limits(list(acted.values())),
-        deadline=(meta.env_spec or {}).get("max_episode_steps"),
+        action_limits=limits,
+        deadline=meta.env_spec.max_episode_steps if meta.env_spec else None,
     )
-    return _with_truncations(recording, store) if Outcome.FAILURE in recording.outcomes else recording
+    if limits and len(limits) != len(recording.rows.action_names):
+        raise SurefootError(f"{file}: the action space does not fit the actions. Restore it from a copy.")
+    with decoding(path):
+        return _with_truncations(recording, store) if Outcome.FAILURE in recording.outcomes else recording
 
 
 def _folder(path: Path) -> Path:
@@ -119,8 +131,10 @@ def _with_truncations(recording: Recording, store: Store) -> Recording:
     outcomes = []
     endings = store.visit(recording.rows.names, ("terminations", "truncations"))
     for outcome, length, flags in zip(recording.outcomes, lengths, endings, strict=True):
-        cut = flags["truncations"].matrix()[-1].any() and not flags["terminations"].matrix()[-1].any()
-        if outcome is Outcome.FAILURE and cut:
+        truncated, terminated = (
+            flags[key].values[length - 1].item() for key in ("truncations", "terminations")
+        )
+        if outcome is Outcome.FAILURE and truncated and not terminated:
             outcome = Outcome.TIMEOUT if length >= limit else Outcome.ABORT
         outcomes.append(outcome)
     verdict = f"{recording.verdict} Otherwise, truncation is a timeout at {limit} steps, and an abort sooner."

@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
 from surefoot.episodes.damage import decoding
-from surefoot.episodes.readers.hdf5 import arrays_in, open_hdf5
+from surefoot.episodes.readers.hdf5 import arrays_in, check_hdf5, open_hdf5
 from surefoot.episodes.readers.tracks import Track
 
 _HDF5 = "main_data.hdf5"
@@ -30,9 +31,10 @@ class Store:
     shapes: Mapping[str, tuple[int, ...]]  # of one step, by key, where a space gives it
     encoded: Collection[str]  # the keys that hold JPEG files
 
-    def names(self) -> list[str]:
+    def names(self, follow_links: bool) -> list[str]:
         if self.format != "hdf5":
             return sorted((entry.name for entry in self.folder.iterdir() if entry.name.isdecimal()), key=int)
+        check_hdf5(self.folder / _HDF5, follow_links)
         with open_hdf5(self.folder / _HDF5) as opened:
             return sorted((name.removeprefix("episode_") for name in opened), key=int)
 
@@ -54,7 +56,8 @@ class Store:
             if not files.files:
                 raise SurefootError(f"{folder} has no {self.format} file. Restore it from a copy.")
             fields = dict(_fields(files.schema))
-            wanted = {key: ds.field(*fields[key]) for key in keys or fields if key in fields}
+            wanted = {key: ds.field(*fields[key][0]) for key in keys or fields if key in fields}
+            Allowance(folder).check(files.count_rows() * sum(fields[key][1] for key in wanted))
             table = files.to_table(columns=wanted, use_threads=False)
             return {key: self._track(key, self._array(key, table[key]), len(table) - 1) for key in wanted}
 
@@ -73,8 +76,13 @@ class Store:
         return Track(values, range(1, steps + 1) if key.startswith("infos") else range(steps), encoded)
 
 
-def _fields(parent: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The key and the path of each leaf of a schema's structs."""
+def _fields(parent: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[tuple[str, ...], int]]]:
+    """The key of each leaf of a schema's structs, with its path and the least bytes that a row takes."""
     for field in parent:
-        path = (*above, field.name)
-        yield from _fields(field.type, path) if pa.types.is_struct(field.type) else [(".".join(path), path)]
+        path, kind = (*above, field.name), field.type
+        if pa.types.is_struct(kind):
+            yield from _fields(kind, path)
+        elif pa.types.is_fixed_size_list(kind) and pa.types.is_primitive(kind.value_type):
+            yield ".".join(path), (path, kind.list_size * max(kind.value_type.bit_width // 8, 1))
+        elif not pa.types.is_nested(kind):  # no step is a list of varying length
+            yield ".".join(path), (path, 8)

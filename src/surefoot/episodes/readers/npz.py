@@ -1,39 +1,34 @@
-"""NumPy archives with a row for each step: one file, or a folder of them. Pickles are never loaded."""
+"""NumPy archives with a row for each step: one file, or a folder of them."""
 
-import shutil
-import tempfile
-import zipfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import IO
 
 import numpy as np
-from numpy.lib import format as npy
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.types import Array
+from surefoot.base.limits import Allowance
 from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Columns, by_number, listed
 from surefoot.episodes.readers.files import files_in
+from surefoot.episodes.readers.npz_members import Member, members_of
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.tracks import Archive, Track, gather
 
-SUFFIXES = (".npz",)
 _NAMES = ("episode", "episodes", "episode_index", "episode_id")
 _ENDS = ("terminals", "timeouts", "terminations", "truncations", "dones")
 _DIVIDERS = (*_NAMES, "episode_ends", "episode_lengths", "episode_starts")
 _SUCCESS = ("success", "successes", "is_success", "outcome", "outcomes")
 
 
-def is_npz(path: Path) -> bool:
-    return bool(files_in(path, SUFFIXES))
+def npz_files(path: Path) -> list[Path]:
+    return files_in(path, (".npz",))
 
 
 def read_npz(path: Path, columns: Columns) -> Recording:
-    files = [_File(file, columns, alone=path.is_file()) for file in files_in(path, SUFFIXES)]
+    allowance = Allowance(path)
+    files = [_File(file, columns, allowance, alone=path.is_file()) for file in npz_files(path)]
     episodes = {
         name if path.is_file() else f"{file.path.stem}/{name}".removesuffix("/"): (file, number)
         for file in files
@@ -59,46 +54,16 @@ def read_npz(path: Path, columns: Columns) -> Recording:
     return replace(recording, notes=notes, fps=first.fps())
 
 
-@dataclass(frozen=True)
-class _Member:
-    """One array of a file, read when it is first sliced."""
-
-    file: Path
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype[np.generic]
-
-    def __getitem__(self, rows: slice | tuple[()]) -> Array:
-        return np.asarray(self.values[rows])
-
-    def forget(self) -> None:
-        vars(self).pop("values", None)
-
-    @cached_property
-    def values(self) -> Array:
-        if self.dtype.hasobject:
-            raise SurefootError(
-                f"{self.file}: {self.name} is a pickle, which could run code. Save plain arrays."
-            )
-        with decoding(self.file), zipfile.ZipFile(self.file) as archive, archive.open(self.name) as stream:
-            if len(self.shape) < 3 or not all(self.shape):
-                return npy.read_array(stream, allow_pickle=False)
-            shape, fortran, dtype = _header(stream)
-            with tempfile.TemporaryFile() as unpacked:  # images may not fit in memory
-                shutil.copyfileobj(stream, unpacked)
-                unpacked.flush()
-                return np.memmap(unpacked, dtype, "r", shape=shape, order="F" if fortran else "C")
-
-
 class _File:
     """One archive, and the rows of each of its episodes."""
 
-    def __init__(self, path: Path, columns: Columns, alone: bool) -> None:
-        self.path, self.members = path, _members(path)
+    def __init__(self, path: Path, columns: Columns, allowance: Allowance, alone: bool) -> None:
+        self.path, self.members, self._allowance = path, members_of(path), allowance
         usual = [key for key in by_number(self.members) if key.lower().startswith("action") or key == "acts"]
         plain = [key for key in usual if key.lower() in ("action", "actions")]
         self.actions = columns.several("action", self.members, plain or usual, path)
         self.frames = self._count(self.members[self.actions[0]])
+        allowance.spend(steps=self.frames)
         lower = {key.lower(): key for key in self.members}
         named = columns.one("episode", self.members, "", path)
         dividers = [named] if named else [lower[key] for key in _DIVIDERS if key in lower][:1]
@@ -115,10 +80,16 @@ class _File:
         self.stepwise = [key for key in self.members if key not in dividers and self._is_stepwise(key)]
         for key, member in self.members.items():
             if key.lower().startswith("obs") and key not in self.stepwise and not columns.observation:
+                member.refuse_pickle()
                 raise SurefootError(
-                    f"{path}: {key} has shape {member.values.shape}, but there are {self.frames} actions. "
+                    f"{path}: {key} has shape {member.shape}, but there are {self.frames} actions. "
                     "Save one row for each step, or choose with --observation-column."
                 )
+        self.forget()
+
+    def forget(self) -> None:
+        for member in self.members.values():
+            member.forget()
 
     def track(self, key: str, episode: int) -> Track:
         member, span = self.members[key], self.spans[episode]
@@ -134,8 +105,9 @@ class _File:
             raise SurefootError(f"{self.path}: fps must be one positive number. Correct it or remove it.")
         return float(rate.item())
 
-    def _count(self, actions: _Member) -> int:
-        if actions.values.ndim not in (1, 2) or not actions.values.size:
+    def _count(self, actions: Member) -> int:
+        actions.refuse_pickle()
+        if len(actions.shape) not in (1, 2) or not all(actions.shape):
             raise SurefootError(
                 f"{self.path}: {self.actions[0]} has shape {actions.shape}. Save a row for each step, "
                 "episode after episode, with an array episode_ends."
@@ -157,7 +129,7 @@ class _File:
 
     def _divide(self, dividers: Sequence[str]) -> tuple[list[str], list[range]]:
         key, marks = dividers[0], self.members[dividers[0]].values.ravel()
-        names = None
+        firsts = marks[:0]
         with decoding(f"{self.path}: {key}"):
             if key.lower() in ("episode_ends", "episode_lengths"):
                 ends = marks if key.lower() == "episode_ends" else np.cumsum(marks)
@@ -170,10 +142,12 @@ class _File:
                 ends = np.union1d(np.flatnonzero(flagged) + 1, [self.frames])
             else:
                 ends = np.union1d(np.flatnonzero(marks[1:] != marks[:-1]) + 1, [self.frames])
-                names = [name.removesuffix(".0") for name in marks[[0, *ends[:-1]]].astype(str).tolist()]
+                firsts = marks[np.r_[0, ends[:-1]]]
+            self._allowance.spend(episodes=len(ends))
+            names = [name.removesuffix(".0") for name in firsts.astype(str).tolist()]
             sound = ends.size and ends[-1] == self.frames and (np.diff(ends, prepend=0) >= 1).all()
             sound = sound and not (ends % 1).any()
-        if not sound or (names and len(set(names)) < len(names)):
+        if not sound or len(set(names)) < len(names):
             raise SurefootError(
                 f"{self.path}: {key} does not divide its {self.frames} steps into episodes. "
                 "Each episode's rows must be together, and every row must belong to one."
@@ -191,22 +165,6 @@ class _Visitor:
     def __call__(self, names: Sequence[str], keys: Collection[str]) -> Iterator[dict[str, Track]]:
         for file, number in map(self._episodes.__getitem__, names):
             if file is not self._latest:
-                for member in self._latest.members.values():
-                    member.forget()
+                self._latest.forget()
                 self._latest = file
             yield {key: file.track(key, number) for key in keys if key in file.stepwise}
-
-
-def _members(file: Path) -> dict[str, _Member]:
-    members = {}
-    with decoding(file), zipfile.ZipFile(file) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as stream:
-                shape, _, dtype = _header(stream)
-            members[name.removesuffix(".npy")] = _Member(file, name, shape, dtype)
-    return members
-
-
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
-    first_version = npy.read_magic(stream) == (1, 0)
-    return npy.read_array_header_1_0(stream) if first_version else npy.read_array_header_2_0(stream)

@@ -124,4 +124,5 @@ def _side_column(sheet: Sheet, names: Sequence[str]) -> str:
 
 def _plain(name: str) -> str:
     """3, 3.0, 003, demo_3 and Episode_000003 are one name."""
-    return re.sub(r"^(?:(?:demo|episode)[ _-]?)?0*(\d+)$", r"\1", whole(name.lower()))
+    number = re.fullmatch(r"(?:(?:demo|episode)[ _-]?)?(\d+)", name := whole(name.lower()))
+    return number[1].lstrip("0") or "0" if number else name

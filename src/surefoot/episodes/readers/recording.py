@@ -35,11 +35,12 @@ class Recording:
     scene: str | None = None  # the feature that holds the scene's full state, if any does
 
 
-def assemble(recording: Recording, columns: Columns) -> Episodes:
+def assemble(recording: Recording, columns: Columns, embed: bool) -> Episodes:
     """The episodes. Embedding can take hours, so all else is checked first."""
     rows, source = recording.rows, recording.rows.source
-    used = _cameras_to_use(recording, columns)
-    if not used and not rows.observation_names:
+    usable = _cameras_to_use(recording, columns)
+    used = usable if embed or columns.cameras else []
+    if not usable and not rows.observation_names:
         hint = " Or observe its cameras alone, with --camera all." if recording.cameras else ""
         raise SurefootError(f"{no_column('observation', list(recording.numbers), source)}{hint}")
     parts = rows.names, rows.split(rows.observations), rows.split(rows.actions), recording.outcomes

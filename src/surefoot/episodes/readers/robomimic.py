@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import Allowance
 from surefoot.base.types import Settings
 from surefoot.episodes.readers.columns import Columns, by_number, listed, matching
-from surefoot.episodes.readers.hdf5 import arrays_in, open_hdf5
+from surefoot.episodes.readers.hdf5 import arrays_in, check_hdf5, open_hdf5
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.tracks import Archive, Track, gather, keys_of
 
@@ -39,13 +40,17 @@ def read_robomimic(path: Path, columns: Columns) -> Recording:
     """`path` is the file, or `file/mask/<name>` for only the demos of that mask."""
     columns.refuse(path, "each demo is an episode", "episode")
     file, mask = _file_and_mask(path)
+    allowance = Allowance(file)
+    check_hdf5(file, columns.follow_links)
     with open_hdf5(file) as opened:
-        names = _demos(opened, mask, file)
+        names = _demos(opened, mask, file, allowance)
         masks = list(opened.get("mask", ()))
         demos = [opened["data"][name] for name in names]
         places = _places(demos[0])
         kinds = {key: track.kind for key, track in _tracks(demos[0], places, file).items()}
-        sparse = all("rewards" in demo and np.isin(demo["rewards"][()], (0, 1)).all() for demo in demos)
+        sparse = all(
+            "rewards" in demo and np.isin(_whole(demo["rewards"], allowance), (0, 1)).all() for demo in demos
+        )
         arguments = _Arguments.model_validate(json.loads(opened["data"].attrs.get("env_args", "{}")))
     observed = [key for key, place in places.items() if place.startswith("obs/")]
     if not observed and not columns.observation:
@@ -75,7 +80,7 @@ def _file_and_mask(path: Path) -> tuple[Path, str | None]:
     return (path.parent.parent, path.name) if masked else (path, None)
 
 
-def _demos(opened: Any, mask: str | None, file: Path) -> list[str]:
+def _demos(opened: Any, mask: str | None, file: Path, allowance: Allowance) -> list[str]:
     data = opened.get("data")
     names = [name for name in data if hasattr(data[name], "items")] if hasattr(data, "items") else []
     if not names:
@@ -87,10 +92,15 @@ def _demos(opened: Any, mask: str | None, file: Path) -> list[str]:
         return by_number(sorted(names))
     if mask not in (masks := opened.get("mask", {})):
         raise SurefootError(f"{file} has no mask {mask!r}. It has: {listed(list(masks))}.")
-    chosen = set(masks[mask].asstr()[()])
+    chosen = {name.decode() for name in _whole(masks[mask], allowance)}
     if missing := sorted(chosen.difference(names)):
         raise SurefootError(f"{file}: the mask {mask} lists {listed(missing)}, which data/ lacks. Remake it.")
     return by_number(sorted(chosen))
+
+
+def _whole(dataset: Any, allowance: Allowance) -> Any:
+    allowance.spend(dataset.nbytes, steps=dataset.size)
+    return dataset[()]
 
 
 def _places(demo: Any) -> dict[str, str]:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import FREELY_UNPACKED, Allowance, check_pixels
 from surefoot.base.types import Array
 from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Choice, Columns
@@ -48,14 +49,20 @@ class Track:
             return "text"
         return "bulk" if len(shape) > 1 and math.prod(shape) > _LONGEST_VECTOR else "vector"
 
+    @property
+    def step_bytes(self) -> int:
+        """As declared, and once its numbers are float32."""
+        return int(math.prod(self.values.shape[1:]) * max(self.values.dtype.itemsize, 4))
+
     def matrix(self) -> Array:
         """(steps, width)"""
         values = np.asarray(self.values[self.rows.start : self.rows.stop])
         return values.reshape(len(values), math.prod(values.shape[1:]))
 
     def steps(self) -> Iterator[Array]:
-        for start in self.rows[::_BLOCK]:
-            yield from self.values[start : min(start + _BLOCK, self.rows.stop)]
+        block = min(_BLOCK, FREELY_UNPACKED // (self.step_bytes + 1) + 1)
+        for start in self.rows[::block]:
+            yield from self.values[start : min(start + block, self.rows.stop)]
 
 
 # Opens the source once, and yields those of the keys that each of the episodes has.
@@ -130,13 +137,16 @@ def _choose(archive: Archive, columns: Columns) -> Choice:
 def _load(archive: Archive, choice: Choice) -> tuple[dict[str, Array], list[int]]:
     """The chosen columns, each (frames, width), and the episodes' lengths."""
     parts: dict[str, list[Array]] = {key: [] for key in choice.names}
-    lengths = []
+    lengths, allowance = [], Allowance(archive.source)
     with decoding(archive.source):
         for name, tracks in zip(archive.names, archive.visit(archive.names, choice.names), strict=True):
             where = f"{archive.source}, episode {name}"
             lengths.append(len(_track(tracks, choice.action[0], where).rows))
+            allowance.spend(steps=lengths[-1], episodes=1)
             for key, matrices in parts.items():
-                matrices.append(_track(tracks, key, where, lengths[-1]).matrix())
+                track = _track(tracks, key, where, lengths[-1])
+                allowance.spend(lengths[-1] * track.step_bytes)
+                matrices.append(track.matrix())
                 if (width := matrices[-1].shape[1]) != matrices[0].shape[1]:
                     raise SurefootError(
                         f"{where}: {key} has {width} values a step, but {matrices[0].shape[1]} in episode "
@@ -169,6 +179,8 @@ def _steps(
     with decoding(f"{where}: {key}"):
         for tracks in archive.visit([episode], [key]):
             track = _track(tracks, key, where, lengths[episode])
+            check_pixels(math.prod(sorted(track.values.shape[1:])[-2:]), f"{where}: {key}")
+            Allowance(archive.source).check(track.step_bytes)
             yield from (form(track, step) for step in track.steps())
 
 

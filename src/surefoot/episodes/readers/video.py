@@ -6,6 +6,7 @@ from pathlib import Path
 
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.folders import file_digest
+from surefoot.base.limits import check_pixels
 from surefoot.base.types import Array
 from surefoot.episodes.damage import decoding
 
@@ -28,6 +29,7 @@ def frames_at(file: Path, times: Array) -> Iterator[Array]:
                 raise SurefootError(
                     f"{file} has no frame at {time:.3f} s, where the data has a step. Restore it from a copy."
                 )
+            check_pixels(nearest.width * nearest.height, file)
             yield nearest.to_ndarray(format="rgb24")
 
 

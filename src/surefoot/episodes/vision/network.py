@@ -1,22 +1,29 @@
 """The frozen encoder itself."""
 
 import inspect
+import json
 import math
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
 from surefoot.base.errors import import_extra
+from surefoot.base.limits import read_text
 from surefoot.base.networks import pick_device, quiet_transformers
 from surefoot.base.types import Array
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.vision.checkpoint import Checkpoint, Colours, cannot_open
+
+_ARCHITECTURES = ("dinov2", "dinov2_with_registers", "vit", "resnet")
+_DERIVED = {"stage_names", "out_features", "out_indices"}  # which only a backbone reads
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +58,14 @@ def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
     transformers, chosen = import_extra("transformers", "cameras"), pick_device(device)
     try:
         with quiet_transformers("cameras"):
-            config = transformers.AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+            config = _config(transformers, checkpoint.folder)
             if hasattr(config, "num_hidden_layers"):
                 config.num_hidden_layers = min(layers, config.num_hidden_layers)
-            model, report = transformers.AutoModel.from_pretrained(
-                checkpoint.folder,
-                config=config,
-                dtype=torch.float32,
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
+            files = sorted(checkpoint.folder.glob("*.safetensors"))
+            weights = {name: values for file in files for name, values in load_file(file).items()}
+            model, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+                None, config=config, state_dict=weights, dtype=torch.float32, output_loading_info=True
             )
-        if model.main_input_name != "pixel_values":
-            raise ValueError("it takes more than images")
         if missing := [key for key in sorted(report["missing_keys"]) if not key.startswith("pooler.")]:
             raise ValueError(f"it has no weights for {missing[0]}")
         network = Network(model.to(chosen).eval().requires_grad_(False), checkpoint.colours)
@@ -79,6 +81,17 @@ def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
     ) as error:
         raise cannot_open(checkpoint.name, error) from error
     return network
+
+
+def _config(transformers: Any, folder: Path) -> Any:
+    """Only the architecture's own settings. Others can name code, kernels or further files to load."""
+    stated = dict(json.loads(read_text(folder / "config.json")))
+    if (kind := stated.get("model_type")) not in _ARCHITECTURES:
+        raise ValueError(f"it is a {kind}")
+    own = transformers.AutoConfig.for_model(kind).to_dict().keys() - transformers.PreTrainedConfig().to_dict()
+    return transformers.AutoConfig.for_model(
+        kind, **{key: stated[key] for key in own & stated.keys() - _DERIVED}
+    )
 
 
 @cache
