@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from surefoot.cli import main
 
 SIMULATION = Path(__file__).resolve().parents[1] / "tests/lerobot/simulation"
-sys.path.append(str(SIMULATION))
+sys.path += [str(SIMULATION), str(SIMULATION.parents[1] / "helpers")]
 
 from guides import commands  # noqa: E402
 from slalom_robot import attended  # noqa: E402

@@ -1,12 +1,11 @@
 """The game in docs/own-game.md, run from the page's text."""
 
 import json
-import re
 import sys
-from pathlib import Path
 
 import gymnasium as gym
 import pytest
+from guides import block
 from gymnasium.utils.env_checker import check_env
 from typer.testing import CliRunner
 
@@ -15,16 +14,12 @@ from surefoot.tasks.games.cases import check_splits
 from surefoot.tasks.games.cohorts import cohort_of
 from surefoot.tasks.games.game import make_game
 
-PAGE = (Path(__file__).parents[2] / "docs" / "own-game.md").read_text(encoding="utf-8")
-
-
-def block(language):
-    return re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+PAGE = "own-game.md"
 
 
 @pytest.fixture(autouse=True)
 def saved_game(tmp_path, monkeypatch):
-    (tmp_path / "nim.py").write_text(block("python"))
+    (tmp_path / "nim.py").write_text(block(PAGE, "python"))
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
     yield
@@ -42,7 +37,7 @@ def test_the_game_is_sound_and_its_teacher_beats_random_play(play):
 
 
 def test_the_commands_train_a_model_that_plays_it():
-    commands = [line.split()[1:] for line in block("sh").splitlines() if line.startswith("surefoot ")]
+    commands = [line.split()[1:] for line in block(PAGE, "sh").splitlines() if line.startswith("surefoot ")]
     assert [words[0] for words in commands] == ["cases", "record", "train", "rollout"]
     for words in commands:
         result = CliRunner().invoke(

@@ -1,23 +1,17 @@
 """The guides, run from their own text."""
 
-import re
-import shlex
 from pathlib import Path
 
 import pytest
+from guides import block, lines
 
 import surefoot
-
-
-def block(page, language):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
-    return re.search(rf"```{language}\n(.*?)```", text, re.S)[1]
 
 
 @pytest.fixture
 def follow(shell, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda page: [shell.json(*shlex.split(line)[1:]) for line in block(page, "sh").splitlines()]
+    return lambda page: [shell.json(*words) for words in lines(page)]
 
 
 def test_own_policy(follow):

@@ -1,12 +1,11 @@
 """The commands of docs/cameras.md, on a tiny PushT dataset with real videos and the default encoder."""
 
-import re
 import runpy
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
+from guides import commands
 
 import surefoot
 from surefoot.episodes.model import Episode
@@ -36,9 +35,7 @@ def test_the_guide(tmp_path, monkeypatch, shell, pixels):
     pushes = [push(seed) for seed in range(10)]
     pixels["write_dataset"](Path("pusht-videos"), pushes)
     pixels["write_outcomes"](Path("outcomes.csv"), ["success", "timeout"] * 5)
-    page = (ROOT / "docs/cameras.md").read_text(encoding="utf-8").replace("\\\n", "")
-    commands = [shlex.split(line, comments=True) for line in re.findall(r"^surefoot (.+)", page, re.M)]
-    answers = {words[0]: shell.json(*words) for words in commands}
+    answers = {name: shell.json(*words) for name, words in commands("cameras.md").items()}
 
     assert list(answers) == ["inspect", "fit", "advise", "train", "rollout"]
     assert (answers["inspect"]["frames"], answers["inspect"]["observation_dim"]) == (180, 2 + 256)

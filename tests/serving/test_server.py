@@ -56,6 +56,20 @@ def test_an_observation_is_found_under_any_usual_key(agent, serving, client_of):
     assert len({reply["actions"].tobytes() for reply in replies}) == 1
 
 
+def test_chunks_are_varied_at_random_only_if_the_user_asked(agent, serving):
+    varying = agent.but(spread=0.3, spread_on_hardware=False)
+    with pytest.raises(surefoot.SurefootError, match=r"may be hardware.*--spread 0\.3"):
+        serving(varying)
+    assert serving(varying, spread=0.3).agent.identity == varying.identity
+
+
+def test_a_policy_is_never_asked_for_one_task_and_left_to_do_another(serving, client_of):
+    client = client_of(serving(surefoot.wrap(lambda observation, task: np.zeros((4, 2)), task="Push the T")))
+    for prompt in ({}, {"prompt": ""}, {"prompt": "push  the t"}):
+        assert client.ask({"state": STATE, **prompt})["actions"].shape == (1, 2)
+    assert "does the task 'Push the T'" in client.ask({"state": STATE, "prompt": "lift the cup"})
+
+
 def test_a_bad_message_costs_only_its_own_connection(agent, serving, client_of, caplog):
     server = serving(agent, horizon=4)
     bystander = client_of(server)

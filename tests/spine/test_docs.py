@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+from guides import block
 
 import surefoot
 
@@ -21,7 +22,7 @@ def test_links_lead_somewhere(page):
 def test_the_python_examples_run(page, printed, agent, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     agent.but(executor="track").save("runs/demo/improved")
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.S)[1], {})
+    exec(block(page, "python"), {})
     assert printed in capsys.readouterr().out
 
 
