@@ -9,6 +9,7 @@ from filelock import FileLock
 
 import surefoot
 from surefoot import SurefootError
+from surefoot.base.claims import LOCK
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.workflows.experiments.declaration import Declaration
 from surefoot.workflows.experiments.steps import Receipt
@@ -109,14 +110,13 @@ def test_a_killed_run_resumes_to_the_same_result(file, summary, tmp_path):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
         assert any("Finished mc-17" in line for line in run.stderr)
         run.kill()
-    (tmp_path / ".td-29.unfinished-x").mkdir()
     partial, written = surefoot.summarize(tmp_path), (tmp_path / "mc-17/manifest.json").stat().st_mtime_ns
     assert (partial.complete, partial.missing[-1]) == (False, "td-29")
     assert partial.verdict.startswith("No verdict")
     resumed = surefoot.experiment(file, tmp_path, **HERE)
     assert (resumed.complete, resumed.play, resumed.forecasts) == (True, summary.play, summary.forecasts)
     assert (tmp_path / "mc-17/manifest.json").stat().st_mtime_ns == written
-    assert not list(tmp_path.glob(".*unfinished*"))
+    assert not list(tmp_path.glob("*unfinished*"))
 
 
 def test_a_declaration_cannot_change_once_it_has_started(file, out):
@@ -129,7 +129,7 @@ def test_a_declaration_cannot_change_once_it_has_started(file, out):
 
 
 def test_a_folder_that_is_in_use_or_not_ours_is_left_alone(file, out):
-    with FileLock(out / ".lock"), pytest.raises(SurefootError, match="Another run"):
+    with FileLock(out / LOCK), pytest.raises(SurefootError, match="Another run"):
         surefoot.experiment(file, out, **HERE)
     with pytest.raises(SurefootError, match="not an experiment's folder"):
         surefoot.experiment(file, out.parent, overwrite=True, **HERE)

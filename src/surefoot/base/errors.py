@@ -10,6 +10,10 @@ class SurefootError(ValueError):
     """Bad input. The message names the cause and the fix."""
 
 
+class NoRoomError(SurefootError):
+    """The disk is full. Nothing that was on it is harmed."""
+
+
 def explain(error: ValidationError) -> str:
     """A validation error as one line that names each field, its rule and the value given."""
     faults = []

@@ -1,33 +1,46 @@
 """Saved folders: written whole or not at all, versioned, and checked against their hashes."""
 
+import errno
 import hashlib
 import os
-import tempfile
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Annotated, Literal, TypeVar, get_args
 
-from pydantic import PositiveInt, ValidationError
+from pydantic import Field, PositiveInt, ValidationError
 
-from surefoot.base.errors import SurefootError, explain
+from surefoot.base.claims import claim, empty
+from surefoot.base.errors import NoRoomError, SurefootError, explain
+from surefoot.base.limits import LIST_BYTES, check_size, read_text
 from surefoot.base.types import Location, Settings
 
 Kind = Literal[
-    "episodes", "journal", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step"
-]
-VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1)
+    "episodes", "journal", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step",
+    "unfinished run", "checkpoint",
+]  # fmt: skip
+VERSIONS: dict[str, int] = dict.fromkeys(get_args(Kind), 1)
 MANIFEST = "manifest.json"
 CONFIG = "config.json"
 REPORT = "report.html"
 
+_RECORDINGS = ("episodes", "journal", "questions")  # of any size, and linked to from the Hub's cache
+_LARGEST_WEIGHTS = 2**36  # bytes
+_NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
+
 S = TypeVar("S", bound=Settings)
 
 
-class Manifest(Settings, extra="ignore"):
+class _Label(Settings, extra="ignore"):
+    """The part of a manifest that no version will change."""
+
     surefoot: str  # the kind of folder
     version: PositiveInt
-    files: dict[str, str]  # relative path -> SHA-256
+
+
+class Manifest(_Label):
+    files: dict[Annotated[str, Field(pattern=r"^[^\x00]{1,255}$")], str]  # relative path -> SHA-256
 
 
 def check_output(path: Location, overwrite: bool) -> None:
@@ -58,44 +71,73 @@ def new_folder(
     """
     check_output(path, overwrite)
     final = Path(path).resolve()
-    final.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{final.name}.unfinished-", dir=final.parent) as scratch:
-        draft, replaced = Path(scratch, "new"), Path(scratch, "old")
-        draft.mkdir()
-        yield draft
-        settings = config() if callable(config) else config
-        (draft / CONFIG).write_text(settings.model_dump_json(indent=1), encoding="utf-8")
-        hashes = {name: _sha256(draft / name) for name in _files(draft)}
-        manifest = Manifest(surefoot=kind, version=VERSIONS[kind], files=hashes)
-        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
-        for name in [*hashes, MANIFEST]:
-            with (draft / name).open("rb+") as file:
-                os.fsync(file.fileno())
-        check_output(path, overwrite)  # another run may have taken the name meanwhile
+    scratch = final.with_name(f".{final.name}.unfinished")
+    draft, replaced = scratch / "new", scratch / "old"
+
+    def tidy() -> None:
+        """After this write, and after one that was killed."""
+        if draft.exists() and replaced.exists() and not final.exists():
+            replaced.rename(final)
+        empty(scratch)
+
+    with _room_for(path), claim(scratch, Path(path)):
         try:
+            tidy()
+            draft.mkdir()
+            yield draft
+            _seal(draft, kind, config() if callable(config) else config)
+            check_output(path, overwrite)  # another run may have taken the name meanwhile
             if final.exists():
                 final.rename(replaced)
             draft.rename(final)
+            _flush(final.parent)
         finally:
-            if replaced.exists() and not final.exists():
-                replaced.rename(final)
+            tidy()
+
+
+@contextmanager
+def _room_for(path: Location) -> Iterator[None]:
+    """Each library has its own exception for a full disk, but all quote the system's words."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, SurefootError) or not (why := [w for w in _NO_ROOM if w in str(error)]):
+            raise
+        raise NoRoomError(f"Cannot write {path}: {why[0]}. Make room, and try again.") from error
+
+
+def _seal(draft: Path, kind: Kind, settings: Settings) -> None:
+    (draft / CONFIG).write_text(settings.model_dump_json(indent=1), encoding="utf-8")
+    hashes = {name: _sha256(draft / name) for name in _files(draft)}
+    manifest = Manifest(surefoot=kind, version=VERSIONS[kind], files=hashes)
+    (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+    for name in [*hashes, MANIFEST, "."]:
+        _flush(draft / name)
+
+
+def _flush(path: Path) -> None:
+    """Put a file, or a folder's list of names, on the disk."""
+    if path.is_file() or sys.platform != "win32":
+        handle = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def open_folder(path: Location, kind: Kind, config: type[S]) -> S:
     """Check a saved folder's kind, version and hashes, and return its settings."""
     path = Path(path)
     if not path.exists():
-        raise SurefootError(f"{path} does not exist.")
+        stopped = Path(f"{path}.unfinished").exists() * " The run that writes it has not finished."
+        raise SurefootError(f"{path} does not exist.{stopped}")
     manifest = _manifest(path)
     if manifest.surefoot != kind:
         raise SurefootError(f"{path} holds a saved {manifest.surefoot!r}, where {kind!r} is needed.")
-    if manifest.version > VERSIONS[kind]:
-        raise SurefootError(
-            f"{path} has format version {manifest.version}, and this Surefoot reads up to "
-            f"{VERSIONS[kind]}. Upgrade Surefoot."
-        )
     present = set(_files(path))
     for name in sorted({*manifest.files, *filter(_is_ours, present)}):
+        if kind not in _RECORDINGS:
+            _require_plain(path, name)
         if name not in present:
             raise SurefootError(f"{path / name} is missing. Restore it from a copy.")
         if _sha256(path / name) != manifest.files.get(name):
@@ -105,16 +147,29 @@ def open_folder(path: Location, kind: Kind, config: type[S]) -> S:
     return _parse(path / CONFIG, config)
 
 
+def _require_plain(folder: Path, name: str) -> None:
+    file = Path(os.path.realpath(folder / name))
+    if not file.is_relative_to(folder.resolve()):
+        raise SurefootError(
+            f"{folder / name} leads out of its folder, so it is not read. If you trust it, copy the folder "
+            "with its links followed (cp -rL)."
+        )
+    if file.is_file():
+        check_size(folder / name, file.stat().st_size, _LARGEST_WEIGHTS)
+
+
 def is_saved_folder(path: Path) -> bool:
-    return (path / MANIFEST).is_file() and b'"surefoot"' in (path / MANIFEST).read_bytes()
+    return (path / MANIFEST).is_file() and b'"surefoot"' in _head(path / MANIFEST, LIST_BYTES)
+
+
+def _head(file: Path, size: int) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(min(size, file.stat().st_size))
 
 
 def is_report(file: Path) -> bool:
     """Whether Surefoot wrote this page. In a saved folder, such a one may be removed or replaced."""
-    if not file.is_file():
-        return False
-    with file.open("rb") as page:
-        return b'<meta name="generator" content="Surefoot">' in page.read(200)
+    return file.is_file() and b'<meta name="generator" content="Surefoot">' in _head(file, 200)
 
 
 def kind_of(path: Location) -> str | None:
@@ -137,20 +192,26 @@ def _is_ours(name: str) -> bool:
 def _manifest(path: Path) -> Manifest:
     if not (path / MANIFEST).is_file():
         raise SurefootError(f"{path} is not a folder that Surefoot wrote: it has no {MANIFEST}.")
+    label = _parse(path / MANIFEST, _Label)
+    if label.version > (known := VERSIONS.get(label.surefoot, 1)):
+        raise SurefootError(
+            f"{path} has format version {label.version}, and this Surefoot reads up to {known}. "
+            "Upgrade Surefoot."
+        )
     return _parse(path / MANIFEST, Manifest)
 
 
 def _parse(file: Path, model: type[S]) -> S:
     try:
-        return model.model_validate_json(file.read_bytes())
+        return model.model_validate_json(read_text(file, LIST_BYTES))
     except ValidationError as error:
         raise SurefootError(f"{file} is damaged: {explain(error)}") from error
 
 
 def _files(folder: Path) -> list[str]:
     """Every file below the folder, but for its own manifest, its report and a file manager's litter."""
-    files = (file for file in folder.rglob("*") if file.is_file())
-    files = (file for file in files if not (file == folder / REPORT and is_report(file)))
+    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    files = (file for file in files if file.is_file() and not (file == folder / REPORT and is_report(file)))
     names = (f.relative_to(folder).as_posix() for f in files if not f.name.startswith((".DS_Store", "._")))
     return sorted(name for name in names if name != MANIFEST)
 

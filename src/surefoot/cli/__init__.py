@@ -5,10 +5,21 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import critics, data, experiments, games, improving, playing, policies, serving, wrapping
+from surefoot.cli import (
+    critics,
+    data,
+    experiments,
+    games,
+    improving,
+    playing,
+    policies,
+    serving,
+    trusting,
+    wrapping,
+)
 from surefoot.cli.shell import command
 
-main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+main = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 def _print_version(asked: bool) -> None:
@@ -43,5 +54,6 @@ for _function in (
     experiments.replay,
     experiments.experiment,
     experiments.summarize,
+    trusting.trust,
 ):
     main.command()(command(_function))

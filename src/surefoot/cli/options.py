@@ -23,7 +23,15 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output that e
 Count = Annotated[int, Option(help="How many episodes.")]
 Seed = Annotated[int, Option(help="Fixes every random draw.")]
 Device = Annotated[str, Option(help="Where networks run: auto, cpu, cuda…")]
-Workers = Annotated[int | None, Option(help="Processes to play in. Default: all cores, for a long job.")]
+Workers = Annotated[
+    Any,
+    Option(
+        parser=lambda text: int(text) if re.fullmatch(r"-?\d+", text) else text,
+        metavar="N|ray|ray://…",
+        help="Local processes, or a Ray cluster. Default: all cores, for a long job.",
+    ),
+]
+Resume = Annotated[bool, Option("--resume", help="Go on with this command's run that was stopped.")]
 Preset = Annotated[str | None, Option(help="A task's features and settings: pusht, or a TOML file.")]
 Horizon = Annotated[int | None, Option(help="The steps of a chunk to play.")]
 Executor = Annotated[str | None, Option(help="commit, track, adaptive, coherent, hold or ensemble.")]
@@ -59,8 +67,8 @@ Epsilon = Annotated[float | None, for_games("The chance of a move at random. Def
 EnvBatch = Annotated[int | None, for_games("Cases played side by side. Default: 8.")]
 
 
-def _column(help: str) -> Any:
-    return Option(help=help, rich_help_panel="Reading recordings")
+def _column(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Reading recordings")
 
 
 def _columns(
@@ -73,6 +81,9 @@ def _columns(
     outcomes: Annotated[Path | None, _column("A side file of episode, outcome.")] = None,
     camera: Annotated[list[str] | None, _column("A camera to embed; repeat, or say all or none.")] = None,
     camera_encoder: Annotated[str | None, _column("Default: facebook/dinov2-small.")] = None,
+    follow_links: Annotated[
+        bool, _column("Read what links lead to, outside the recording's folder.", "--follow-links")
+    ] = False,
 ) -> "Columns":
     return surefoot.Columns.checked(
         observation=observation_column or None,
@@ -84,6 +95,7 @@ def _columns(
         outcomes=outcomes,
         cameras=camera or None,
         encoder=camera_encoder,
+        follow_links=follow_links,
     )
 
 
@@ -94,14 +106,16 @@ def _environment(
     journal: Annotated[
         Path | None, Option(help="Keeps each episode as it ends. On hardware: runs/journal.")
     ] = None,
-    resume: Annotated[bool, Option("--resume", help="Do not play the journal's episodes again.")] = False,
+    resume: Resume = False,
+    timeout: Annotated[
+        float | None, Option(help="Seconds after which a reset, a step or a chunk has hung. Default: 120.")
+    ] = None,
 ) -> "Environment | None":
     if env is None:
-        refuse(
-            "needs --env", env_arg=env_arg or None, deadline=deadline, journal=journal, resume=resume or None
-        )
+        refuse("needs --env", env_arg=env_arg or None, deadline=deadline, journal=journal, timeout=timeout)
         return None
-    return surefoot.Environment(env, arguments(env_arg), deadline, journal, resume)
+    limit = {} if timeout is None else {"timeout": timeout}
+    return surefoot.Environment(env, arguments(env_arg), deadline, journal, resume, **limit)
 
 
 def _game_training(

@@ -1,56 +1,128 @@
-"""What every command shares: `--json`, progress, short errors, and flags that come as a group."""
+"""What every command shares: `--json`, progress, resuming, short errors, and flags that come as a group."""
 
 import inspect
 import json
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout, suppress
 from dataclasses import fields, is_dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console, RenderableType
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.folders import file_digest, folder_hash, is_saved_folder
 from surefoot.base.progress import show_progress
-from surefoot.cli.options import GROUPS
+from surefoot.base.resuming import resumable
+from surefoot.base.trust import trust
+from surefoot.cli.options import GROUPS, Resume
+from surefoot.cli.stopping import stoppable
+
+_KEEPING = ("rollout", "train", "improve")
+_RESUMING = (*_KEEPING, "experiment")  # which keeps its own progress, and always resumes
+_NO_PART_OF_A_RESULT = (
+    "out",
+    "output_dir",
+    "overwrite",
+    "resume",
+    "workers",
+    "device",
+    "timeout",
+    "report",
+    "video",
+)
 
 
 class Answer:
     """A command's result: the object that `--json` prints, and what a person reads instead."""
 
-    def __init__(self, result: Any, *shown: RenderableType) -> None:
-        self.result, self.shown = result, shown
+    def __init__(self, result: Any, *shown: RenderableType, failed: bool = False) -> None:
+        """A command that has `failed` prints its answer all the same, and exits 1."""
+        self.result, self.shown, self.failed = result, shown, failed
 
 
 def command(function: Callable[..., Answer]) -> Callable[..., None]:
-    """A Typer command. A parameter that is named in `GROUPS` stands for the flags that build its value."""
-    own = inspect.signature(function).parameters
+    """A Typer command. A parameter that is named in `GROUPS` stands for the flags that build its value.
+
+    One that is named in `_KEEPING` keeps its progress beside its output, and takes --resume.
+    """
+    own, title = inspect.signature(function).parameters, function.__name__
     groups = {name: inspect.signature(GROUPS[name]).parameters for name in own if name in GROUPS}
 
     @wraps(function)
     def run(as_json: bool, **values: Any) -> None:
         try:
-            with redirect_stdout(sys.stderr), show_progress():  # an environment may print
+            with (
+                stoppable(),
+                redirect_stdout(sys.stderr),  # an environment may print
+                show_progress(),
+                _kept(title, values) if title in _KEEPING else nullcontext(),
+            ):
+                _note_module(values.get("env"))
                 for name, flags in groups.items():
                     values[name] = GROUPS[name](**{flag: values.pop(flag) for flag in flags})
-                answer = function(**values)
+                answer = function(**{name: values[name] for name in own})
         except (SurefootError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr)
             raise typer.Exit(2) from error
-        if as_json:
-            print(json.dumps(answer.result, default=plain, allow_nan=False))
-            return
-        console = Console(markup=False, highlight=False, emoji=False)
-        for part in answer.shown:
-            console.print(part, soft_wrap=isinstance(part, str))
+        _show(answer, as_json)
+        if answer.failed:
+            raise typer.Exit(1)
 
-    flags = [flag for name in own for flag in groups.get(name, {name: own[name]}).values()]
-    flags += inspect.signature(_json).parameters.values()
-    run.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])  # type: ignore[attr-defined]
-    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    flags = {key: flag for name in own for key, flag in groups.get(name, {name: own[name]}).items()}
+    flags |= {
+        key: flag
+        for key, flag in inspect.signature(_shared).parameters.items()
+        if title in _RESUMING or key != "resume"
+    }
+    run.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = {name: flag.annotation for name, flag in flags.items()}
     return run
+
+
+def _show(answer: Answer, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(answer.result, default=plain, allow_nan=False))
+        return
+    console = Console(markup=False, highlight=False, emoji=False)
+    for part in answer.shown:
+        console.print(part, soft_wrap=isinstance(part, str))
+
+
+def _kept(name: str, values: dict[str, Any]) -> AbstractContextManager[None]:
+    out = values.get("out") or values.get("output_dir")
+    if out is None or values.get("validate_only"):
+        if values["resume"] and not values.get("env"):
+            raise SurefootError("There is nothing to resume. Give the output of the run that was stopped.")
+        return nullcontext()
+    finished = is_saved_folder(out) and not Path(f"{out}.unfinished").exists()
+    if finished and values["resume"] and not values["overwrite"]:
+        raise SurefootError(f"{out} is finished, so there is nothing to resume. --overwrite replaces it.")
+    settings = {key: _stamp(value) for key, value in values.items() if key not in _NO_PART_OF_A_RESULT}
+    return resumable(
+        out, {"command": name, **settings}, resume=values["resume"], overwrite=values["overwrite"]
+    )
+
+
+def _stamp(value: Any) -> Any:
+    """An input is known by what it holds, where that is quick to tell."""
+    if not isinstance(value, Path):
+        return value
+    if is_saved_folder(value):
+        return f"the folder with the hash {folder_hash(value)}"
+    return (
+        f"the file with the hash {file_digest(value).hex()[:16]}" if value.is_file() else str(value.resolve())
+    )
+
+
+def _note_module(env: str | None) -> None:
+    """The user has named it, so the episodes and cases that come of it may name it too."""
+    if module := (env or "").rpartition(":")[0]:
+        with suppress(OSError):  # a home that cannot be written stops no rollout
+            trust(module)
 
 
 def plain(result: Any) -> Any:
@@ -60,6 +132,7 @@ def plain(result: Any) -> Any:
     return result.tolist()
 
 
-def _json(
+def _shared(
+    resume: Resume = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None: ...

@@ -5,7 +5,6 @@ import weakref
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -67,11 +66,9 @@ class Environment:
         self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
         self.vectorised = bool(spec.vector_entry_point and self.metadata.get("seed_per_copy"))
         self.batch = 1 if self.hardware else _VECTOR_BATCH if self.vectorised else _BATCH
-        journal = journal or (_HARDWARE_JOURNAL if self.hardware else None)
-        if resume and not (journal and Path(journal).exists()):
-            raise SurefootError("There is nothing to resume. Give the --journal of the run that stopped.")
-        self.journal, self._resume = Journal(journal) if journal else None, resume
+        self.journal = Journal.given(journal or (_HARDWARE_JOURNAL if self.hardware else None), resume)
         self._origin = _origin(id, self.arguments)
+        self.identity = f"{self._origin or (id, self.arguments)!r} {self.deadline}"
         # The made spec also lists the wrappers that a factory adds, which could not be made twice.
         self._spec = replace(gym.spec(spec.id), kwargs=spec.kwargs, max_episode_steps=self.deadline)
         self._spec.disable_env_checker = True
@@ -102,12 +99,11 @@ class Environment:
         return own.but(action_names=recorded.action_names, fps=recorded.fps)
 
     def blocks(self, seeds: Array) -> list[tuple["Environment", Array]]:
-        """The seeds, cut the same way for any number of workers. Hardware is connected to only once."""
-        cuts = () if self.hardware else range(self.batch, len(seeds), self.batch)
+        """The seeds, cut the same way for any number of workers."""
+        cuts = range(self.batch, len(seeds), self.batch)
         return [(self, block) for block in np.split(seeds, cuts) if len(block)]
 
     def copies(self, count: int, layout: Schema) -> Copies:
-        self._playing = self.layout(layout) if self.journal else layout
         if self.vectorised:
             return Vector(gym.make_vec(self._spec, count, "vector_entry_point"), layout)
         if self.hardware:
@@ -122,16 +118,7 @@ class Environment:
         return env
 
     def finish(self, episode: Episode) -> Episode:
-        episode = replace(episode, origin=self._origin)
-        if self.journal:
-            self.journal.append(episode, self._playing)
-        return episode
-
-    def resumed(self, policy: str | None) -> dict[int | None, Episode]:
-        """By seed, the episodes that this policy has played here already."""
-        entries = self.journal.entries() if self.journal and self._resume else []
-        wanted = policy, self._origin, self.deadline
-        return {e.seed: e for (e,) in entries if (e.policy, e.origin, e.deadline) == wanted}
+        return replace(episode, origin=self._origin)
 
 
 def check_deadline(deadline: int | None) -> None:

@@ -9,7 +9,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Location
 from surefoot.control.agent import Agent
 from surefoot.control.loop import by_episode
-from surefoot.control.observations import layout_of, observe, require_finite
+from surefoot.control.observations import flatten, layout_of, require_finite
 from surefoot.control.player import Decided
 from surefoot.episodes.journal import Journal
 from surefoot.episodes.model import Episode, Outcome, Schema
@@ -38,24 +38,32 @@ class Recorder:
     def step(self, observation: Any, action: Any) -> None:
         """Log a raw observation, and the command that was sent after it."""
         command, agent = np.array(action, np.float32).ravel(), self._agent
+        if agent and agent.steps != len(self._frames) + 1:
+            raise SurefootError(
+                "Call agent.reset() for each episode, and recorder.step() after each agent.act()."
+            )
         layout = self._layout or (agent.layout if agent else layout_of(observation, len(command))).but(
             fps=self._fps
         )
-        values = observe([observation], layout)[0]
+        values = flatten(observation, layout)
+        if layout.cameras and len(values) < layout.observation_dim:
+            values = np.r_[values, self._embeddings()]
         if (len(values), len(command)) != (layout.observation_dim, layout.action_dim):
             raise SurefootError(
                 f"This step has {len(values)} observed numbers and {len(command)} commanded, where the "
                 f"recording has {layout.observation_dim} and {layout.action_dim}."
             )
         require_finite(np.r_[values, command], layout.observation_names + layout.action_names, "This step")
-        if agent and agent.steps != len(self._frames) + 1:
-            raise SurefootError(
-                "Call agent.reset() for each episode, and recorder.step() after each agent.act()."
-            )
         if agent and agent.decided:
             self._decisions.append(agent.decided)
         self._layout = layout
         self._frames.append((values, command))
+
+    def _embeddings(self) -> Array:
+        """Those that the agent has just made of this step's frames."""
+        assert self._agent is not None
+        assert self._agent.seen is not None
+        return self._agent.seen[len(self._agent.layout.number_names) :]
 
     def finish(self, outcome: Outcome | str | bool) -> None:
         """Save the episode, with its outcome: success, failure, timeout, abort or unknown; or a Boolean."""
@@ -75,5 +83,5 @@ class Recorder:
             deadline=self._deadline,
             policy=self._agent.identity if self._agent else None,
         )
-        self._journal.append(episode, self._layout)
+        self._journal.append([episode], self._layout)
         self._frames, self._decisions = [], []

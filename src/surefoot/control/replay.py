@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import gymnasium as gym
 import numpy as np
 
 from surefoot.base.errors import SurefootError
@@ -12,8 +11,9 @@ from surefoot.base.types import Array
 from surefoot.control.environment import Environment
 from surefoot.control.games.world import blocks_of
 from surefoot.control.loop import World
-from surefoot.control.workers import play_blocks
+from surefoot.control.workers import Workers, play_blocks
 from surefoot.episodes.model import Episode, Episodes, Schema
+from surefoot.episodes.origins import require_simulator
 
 _TOLERANCE = 1e-5  # for another machine's rounding
 
@@ -45,7 +45,7 @@ class _Replaying:
         return commands, None
 
 
-def differences(episodes: Episodes, workers: int | None = None) -> list[tuple[str, str]]:
+def differences(episodes: Episodes, workers: Workers = None) -> list[tuple[str, str]]:
     """Each episode that does not come out as recorded, with the first thing that differs."""
     if lost := next((e for e in episodes if e.origin is None or e.seed is None), None):
         raise SurefootError(
@@ -67,7 +67,7 @@ def _groups(episodes: Episodes) -> list[list[Episode]]:
     """Episodes that can be played together: those of games or of one environment, with no seed twice."""
     groups: dict[tuple[str, int], list[Episode]] = {}
     turns = Counter[tuple[str, int | None]]()
-    for episode in episodes:
+    for episode in filter(len, episodes):  # a fault may have no frame
         world = "games" if episode.views else f"{episode.origin} {episode.deadline}"
         groups.setdefault((world, turns[world, episode.seed]), []).append(episode)
         turns[world, episode.seed] += 1
@@ -76,17 +76,21 @@ def _groups(episodes: Episodes) -> list[list[Episode]]:
 
 def _blocks(recorded: Mapping[int, Episode], schema: Schema) -> Sequence[tuple[World, Array]]:
     first = next(iter(recorded.values()))
+    for env in {episode.origin.env for episode in recorded.values() if episode.origin}:
+        require_simulator(env)
     if first.views:
         return blocks_of({seed: episode.case for seed, episode in recorded.items()}, 1, teach=False)
     assert first.origin is not None
-    if (spec := gym.registry.get(first.origin.env)) and spec.nondeterministic:
-        raise SurefootError(f"{spec.id} does not repeat itself, so its episodes cannot be replayed.")
-    env = Environment(first.origin.env, first.origin.arguments, first.deadline)
-    env.layout(schema)
-    return env.blocks(np.array(list(recorded)))
+    world = Environment(first.origin.env, first.origin.arguments, first.deadline)
+    if world.hardware:
+        raise SurefootError(f"{world.id} is hardware, so its episodes cannot be replayed.")
+    world.layout(schema)
+    return world.blocks(np.array(list(recorded)))
 
 
 def _difference(recorded: Episode, again: Episode) -> str | None:
+    if again.fault and len(again) < len(recorded):
+        return f"it broke off. {again.fault}"
     columns = {
         name: (getattr(recorded, name), getattr(again, name))
         for name in ("observations", "actions", "rewards")

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import Field, PositiveInt
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.types import Location, Settings, Weights
+from surefoot.base.weights import read_weights, restoring
 from surefoot.control.agent import Agent
 from surefoot.control.playing import Playing
 from surefoot.critics.settings import CriticSettings
@@ -51,7 +52,7 @@ def load(path: Location, device: str = "cpu") -> Agent:
     settings = open_folder(path, "agent", AgentSettings)
 
     def weights(name: str) -> Weights:
-        return load_file(Path(path, f"{name}.safetensors"))
+        return read_weights(Path(path, f"{name}.safetensors"))
 
     def critic(role: str) -> "Critic | None":
         if (saved := getattr(settings, role)) is None:
@@ -60,6 +61,7 @@ def load(path: Location, device: str = "cpu") -> Agent:
 
         return Critic.restore(saved, weights(role), device)
 
-    proposer = restore_head(settings.proposer, settings.encoder, weights("proposer"), device)
-    critics = critic("chooser"), critic("forecaster")
-    return Agent(settings.encoder, proposer, settings.playing, settings.fitted_horizon, *critics)
+    with restoring(path):
+        proposer = restore_head(settings.proposer, settings.encoder, weights("proposer"), device)
+        critics = critic("chooser"), critic("forecaster")
+        return Agent(settings.encoder, proposer, settings.playing, settings.fitted_horizon, *critics)

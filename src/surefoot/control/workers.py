@@ -1,106 +1,195 @@
-"""Spreading rollouts over worker processes.
+"""Playing blocks of seeds on workers, and keeping each block as it comes back.
 
-Seeds are cut into the same blocks however many workers there are, and a block runs on one thread, so the
-episodes do not depend on the number of workers.
+Seeds are cut into the same blocks however many workers there are, and whether or not the run was stopped.
+A block runs on one thread. So the episodes depend on neither.
 """
 
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from typing import TypeAlias, TypeVar
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-import joblib
+import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.progress import announce, bar
 from surefoot.base.types import Array
 from surefoot.control.environment import Environment
 from surefoot.control.loop import Actor, World, play
-from surefoot.episodes.model import Episode, Episodes
+from surefoot.control.spreading import Workers, check_workers, is_cluster, spread
+from surefoot.control.spreading.jobs import Died, one_thread
+from surefoot.episodes.journal import Journal
+from surefoot.episodes.model import Episode, Episodes, Outcome, Schema
+from surefoot.episodes.store import read_store
 
-T = TypeVar("T")
-# A number of local processes; "ray" or "ray://HOST:PORT" for a cluster; or None for every core.
-Workers: TypeAlias = int | str | None
+__all__ = ["Workers", "check_workers", "collect", "collect_each", "one_thread", "play_blocks"]
 
-_WORTH_SPREADING = 8.0  # seconds of work, below which starting workers costs more than it saves
+_MOST_DEATHS = 8  # episodes that end their worker, before any other has finished
 
 
 def collect(
     actor: Actor, env: Environment, seeds: Array, workers: Workers = None, candidates: bool = True
 ) -> Episodes:
     """One episode for each seed, in order. `workers=None` uses every core once the job proves long."""
-    layout, played = env.layout(actor.layout), env.resumed(actor.identity)
+    return dict(collect_each([actor], env, seeds, workers, candidates))[0]
+
+
+def collect_each(
+    actors: Sequence[Actor], env: Environment, seeds: Array, workers: Workers = None, candidates: bool = True
+) -> Iterator[tuple[int, Episodes]]:
+    """Each actor's index and episodes, as it finishes. All are spread over the workers at once."""
+    layout, blocks = env.layout(actors[0].layout), env.blocks(seeds)
+    if env.hardware and is_cluster(workers):
+        raise SurefootError(f"{env.id} is hardware, which is played here. Leave out --workers.")
+    playing = _Playing(actors, blocks, candidates)
     try:
-        if blocks := env.blocks(seeds[[seed not in played for seed in seeds.tolist()]]):
-            new = play_blocks(actor, blocks, env.id, workers, candidates, live=env.hardware)
-            played |= {episode.seed: episode for episode in new}
+        for index, played in _Collection(playing, env.id, layout, env.journal).run(workers, env.hardware):
+            yield index, Episodes(tuple(played), layout, f"the rollouts in {env.id}")
     except KeyboardInterrupt:
         if env.journal:
             announce(f"Stopped. The finished episodes are in {env.journal.path}: add --resume to go on.")
         raise
-    return Episodes(tuple(played[seed] for seed in seeds.tolist()), layout, f"the rollouts in {env.id}")
 
 
 def play_blocks(
-    actor: Actor,
-    blocks: Sequence[tuple[World, Array]],
-    name: str,
-    workers: Workers,
-    candidates: bool,
-    live: bool = False,
+    actor: Actor, blocks: Sequence[tuple[World, Array]], name: str, workers: Workers, candidates: bool
 ) -> list[Episode]:
-    """The episodes of each world's seeds, in order. `live` ones are played here, on every thread."""
-    episodes: list[Episode] = []
-    reported = False
-    jobs = [partial(play, actor, world, seeds, candidates) for world, seeds in blocks]
-    with bar(f"Playing {name}", sum(len(seeds) for _, seeds in blocks)) as advance:
-        for played, said in (job() for job in jobs) if live else spread(jobs, workers):
-            episodes += played
-            reported |= said
-            advance(len(played))
-    if not reported:
-        raise SurefootError(
-            f'{name} never set info["is_success"], so success cannot be told from failure. '
+    """The episodes of each world's seeds, in order."""
+    return dict(_Collection(_Playing([actor], blocks, candidates), name, actor.layout).run(workers))[0]
+
+
+class _Job(NamedTuple):
+    actor: int
+    block: int
+    seeds: tuple[int, ...]
+
+    def halves(self) -> list["_Job"]:
+        """Which narrow down the episode that ends a worker."""
+        cut = len(self.seeds) // 2
+        return [self._replace(seeds=half) for half in (self.seeds[:cut], self.seeds[cut:]) if cut]
+
+
+@dataclass(frozen=True)
+class _Playing:
+    """What a worker is sent once, for all its jobs."""
+
+    actors: Sequence[Actor]
+    blocks: Sequence[tuple[World, Array]]
+    candidates: bool
+
+    def __call__(self, job: _Job) -> tuple[list[Episode], bool]:
+        return play(self.actors[job.actor], self.blocks[job.block][0], np.array(job.seeds), self.candidates)
+
+    def lost(self, job: _Job, death: Died) -> Episode:
+        actor, world = self.actors[job.actor], self.blocks[job.block][0]
+        cause = f"It ended its worker's process at every try ({death.how})."
+        seen = np.zeros((0, actor.layout.observation_dim), np.float32)
+        sent = np.zeros((0, actor.layout.action_dim), np.float32)
+        episode = Episode(str(job.seeds[0]), seen, sent, Outcome.ABORT, seed=job.seeds[0], fault=cause)
+        return world.finish(replace(episode, policy=actor.identity, deadline=world.deadline))
+
+    def key(self, actor: int, block: int, reported: bool) -> str:
+        """Names a journal's stores: who played, where, from which seed on, and what was kept and told."""
+        first = int(self.blocks[0][1][0])
+        parts = (
+            self.actors[actor].identity,
+            getattr(self.blocks[block][0], "identity", None),
+            first,
+            self.candidates,
+            reported,
+        )
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+class _Collection:
+    """The episodes of one piece of playing. Only this process writes the journal, so workers need no disk."""
+
+    def __init__(self, playing: _Playing, name: str, layout: Schema, journal: Journal | None = None) -> None:
+        self._playing, self._name, self._layout, self._named = playing, name, layout, journal is not None
+        self._journal = journal or (
+            Journal.of_this_run()
+            if playing.actors[0].identity and hasattr(playing.blocks[0][0], "identity")
+            else None
+        )
+        self._seeds = [seed for _, seeds in playing.blocks for seed in seeds.tolist()]
+        self._played: dict[int, dict[int | None, Episode]] = {i: {} for i in range(len(playing.actors))}
+        self._reported = self._any_sound = False
+        self._deaths = 0
+
+    def run(self, workers: Workers, live: bool = False) -> Iterator[tuple[int, list[Episode]]]:
+        """`live` episodes are played here, on every thread, and a fault ends the run."""
+        check_workers(workers)
+        jobs, playing = self._missing(), self._playing
+        results = (
+            ((j, playing(j)) for j in jobs) if live else spread(playing, jobs, workers, parts=_Job.halves)
+        )
+        with closing(results), bar(f"Playing {self._name}", sum(len(j.seeds) for j in jobs)) as advance:
+            yield from self._finished()
+            for job, result in results:
+                episodes, reported = self._mourn(job, result) if isinstance(result, Died) else result
+                self._keep(job, episodes, reported)
+                self._add(job.actor, episodes, reported)
+                if live and episodes[-1].fault:
+                    raise SurefootError(
+                        f"{episodes[-1].fault} Once that is put right, add --resume to go on."
+                    )
+                advance(len(episodes))
+                yield from self._finished()
+        if self._played:
+            raise self._refusal()
+
+    def _missing(self) -> list[_Job]:
+        """The jobs that are left once the journal's episodes are taken in."""
+        pairs = [(a, b) for a in self._played for b in range(len(self._playing.blocks))]
+        if self._journal:
+            keys = {self._playing.key(a, b, told): (a, told) for a, b in pairs for told in (False, True)}
+            wanted = set(self._seeds)
+            for key, stores in self._journal.recall(keys).items():
+                episodes = [episode for store in stores for episode in read_store(store)]
+                self._add(
+                    keys[key][0], [e for e in episodes if e.seed in wanted], keys[key][1] and bool(stores)
+                )
+        jobs = (
+            _Job(a, b, tuple(s for s in self._playing.blocks[b][1].tolist() if s not in self._played[a]))
+            for a, b in pairs
+        )
+        return [job for job in jobs if job.seeds]
+
+    def _mourn(self, job: _Job, death: Died) -> tuple[list[Episode], bool]:
+        self._deaths += 1
+        if self._deaths >= _MOST_DEATHS and not self._any_sound:
+            raise SurefootError(
+                f"Every episode of {self._name} so far has ended its worker's process ({death.how}). Try "
+                "--workers 1, to see why."
+            )
+        return [self._playing.lost(job, death)], False
+
+    def _keep(self, job: _Job, episodes: list[Episode], reported: bool) -> None:
+        """A run that may yet be refused leaves nothing behind, unless the user asked for a journal."""
+        sound = self._any_sound or not all(episode.fault for episode in episodes)
+        if self._journal and (self._named or (sound and (reported or self._reported))):
+            self._journal.append(episodes, self._layout, self._playing.key(job.actor, job.block, reported))
+
+    def _add(self, actor: int, episodes: list[Episode], reported: bool) -> None:
+        self._played[actor] |= {episode.seed: episode for episode in episodes}
+        self._reported |= reported
+        self._any_sound |= not all(episode.fault for episode in episodes)
+
+    def _finished(self) -> Iterator[tuple[int, list[Episode]]]:
+        for actor, played in list(self._played.items()):
+            if self._reported and self._any_sound and len(played) == len(self._seeds):
+                del self._played[actor]
+                episodes = [played[seed] for seed in self._seeds]
+                if faults := [episode.fault for episode in episodes if episode.fault]:
+                    announce(f"{len(faults)} of {len(episodes)} episodes broke off. The first: {faults[0]}")
+                yield actor, episodes
+
+    def _refusal(self) -> SurefootError:
+        if not self._any_sound:
+            first = self._played[0][self._seeds[0]]
+            return SurefootError(f"Every episode of {self._name} broke off. The first: {first.fault}")
+        return SurefootError(
+            f'{self._name} never set info["is_success"], so success cannot be told from failure. '
             "Have its step() set it."
         )
-    return episodes
-
-
-def spread(jobs: Sequence[Callable[[], T]], workers: Workers) -> Iterator[T]:
-    """Each job's result, in order. A job runs on one thread, here or in a worker."""
-    check_workers(workers)
-    waiting = list(jobs)
-    while waiting and (workers in (None, 1) or len(waiting) == 1):
-        started = time.perf_counter()
-        yield _run(waiting.pop(0))
-        if workers is None and (time.perf_counter() - started) * len(waiting) > _WORTH_SPREADING:
-            workers = joblib.cpu_count()
-    if waiting:
-        with joblib.parallel_config("loky", inner_max_num_threads=1):
-            pool = joblib.Parallel(min(workers or 1, len(waiting)), return_as="generator", max_nbytes=None)
-            yield from pool(map(joblib.delayed(_run), waiting))
-
-
-def check_workers(workers: Workers) -> None:
-    if isinstance(workers, int) and workers < 1:
-        raise SurefootError(f"The number of workers must be at least 1 (got {workers}).")
-
-
-def _run(job: Callable[[], T]) -> T:
-    with one_thread():
-        return job()
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    if (torch := sys.modules.get("torch")) is None:
-        yield
-        return
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

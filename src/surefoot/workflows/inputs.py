@@ -9,6 +9,7 @@ from surefoot.base.folders import kind_of
 from surefoot.base.types import Location
 from surefoot.control.agent import Agent
 from surefoot.control.environment import Environment
+from surefoot.control.faults import limited
 from surefoot.control.storage import load as load_robot_agent
 from surefoot.critics.games.dataset import QuestionSet
 from surefoot.encoding.encoder import Encoder
@@ -61,7 +62,10 @@ def as_agent(agent: AnyAgent, device: str = "cpu") -> Agent:
 
 def ready_for(agent: AnyAgent, env: Environment, device: str = "cpu", **playing: Any) -> Agent:
     """The agent as it is to play here, with these changes."""
-    agent = as_agent(agent, device).meeting(env.example, env.layout()).but(**playing)
+    agent = as_agent(agent, device)
+    with limited("the policy", env.timeout, calls=2):
+        agent = agent.meeting(env.example, env.layout())
+    agent = agent.but(**playing)
     if env.hardware and agent.playing.spread and not agent.playing.spread_on_hardware:
         raise SurefootError(
             f"This agent varies its chunks at random, and {env.id} is hardware. To allow that, give "

@@ -7,20 +7,20 @@ from itertools import product
 import numpy as np
 
 from surefoot.analysis.boundaries import Boundaries
+from surefoot.analysis.faults import Faults
 from surefoot.analysis.statistics import Interval, difference, wilson
 from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
-from surefoot.base.progress import bar
 from surefoot.base.types import Array
 from surefoot.control.agent import Agent
-from surefoot.control.workers import collect
+from surefoot.control.workers import Workers, collect, collect_each
 from surefoot.episodes.model import Episodes
 from surefoot.workflows.inputs import AnyAgent, AnyEnvironment, as_environment, ready_for
 
 
 @dataclass(frozen=True)
-class Tally:
-    """How one agent did. An aborted episode counts neither for it nor against it."""
+class Tally(Faults):
+    """How one agent did. An episode that was aborted, or broke off, counts neither for it nor against it."""
 
     executor: str
     horizon: int
@@ -39,16 +39,18 @@ class Tally:
     def of(cls, agent: Agent, played: Episodes) -> "Tally":
         finished = np.array([episode.outcome.known for episode in played])
         if not finished.any():
+            played.without_faults()  # names the cause, if they all broke off
             raise SurefootError(f"All {len(played)} episodes were aborted, so there is no rate to give.")
         judged = [episode for episode in played if episode.outcome.known]
         routes = [episode.decisions.routes for episode in judged if episode.decisions]
         changes = sum(int(np.count_nonzero(np.diff(each))) for each in routes)
-        successes = int(played.succeeded.sum())
+        successes, broken = int(played.succeeded.sum()), Faults.among(played)
         return cls(
+            **vars(broken),
             executor=agent.playing.executor,
             horizon=agent.playing.horizon,
             episodes=len(played),
-            aborted=len(played) - len(judged),
+            aborted=len(played) - len(judged) - broken.faults,
             successes=successes,
             success_rate=successes / len(judged),
             interval=wilson(successes, len(judged)),
@@ -62,14 +64,15 @@ class Tally:
         )
 
     def lead_over(self, other: "Tally") -> Interval:
-        """For the difference in success on the same seeds, which are paired unless some were aborted."""
-        paired = not (self.aborted or other.aborted)
+        """For the difference in success on the same seeds, which are paired if both finished the same."""
+        paired = np.array_equal(self.finished, other.finished)
         return difference(self.succeeded[self.finished], other.succeeded[other.finished], paired)
 
 
 @dataclass(frozen=True)
 class Rollout(Tally):
     played: Episodes = field(repr=False, compare=False)
+    agent: Agent = field(repr=False, compare=False)  # as it played
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def rollout(
     keep_candidates: bool = True,
     seed: int = 0,
     device: str = "cpu",
-    workers: int | None = None,
+    workers: Workers = None,
 ) -> Rollout:
     """Play seeded episodes. These seeds are never the ones that `record` or `improve` play.
 
@@ -117,7 +120,7 @@ def rollout(
         background=background,
     )
     played = collect(agent, env, seeds, workers, keep_candidates)
-    return Rollout(**vars(Tally.of(agent, played)), played=played)
+    return Rollout(**vars(Tally.of(agent, played)), played=played, agent=agent)
 
 
 def sweep(
@@ -132,20 +135,21 @@ def sweep(
     background: bool | None = None,
     seed: int = 0,
     device: str = "cpu",
-    workers: int | None = None,
+    workers: Workers = None,
 ) -> Sweep:
     """Play every executor at every horizon on the seeds of `rollout`, and compare each with the best."""
     env, seeds = as_environment(env), episode_seeds(seed, "rollout", episodes)
     agent = ready_for(agent, env, device, spread=spread)
     settings = product(dict.fromkeys(executors) or [None], dict.fromkeys(horizons) or [None])
     agents = [agent.but(executor=x, horizon=h, delay=delay, background=background) for x, h in settings]
-    tallies, boundaries = [], []
-    with bar("Sweeping", len(agents)) as advance:
-        for each in agents:
-            played = collect(each, env, seeds, workers, candidates=False)
-            tallies.append(Tally.of(each, played))
-            boundaries.append(Boundaries.of(played, each.encoder.actions))
-            advance(1)
+    measured = {
+        index: (
+            Tally.of(agents[index], played),
+            Boundaries.of(played.without_faults(), agent.encoder.actions),
+        )
+        for index, played in collect_each(agents, env, seeds, workers, candidates=False)
+    }
+    tallies, boundaries = zip(*(measured[index] for index in range(len(agents))), strict=True)
     best = max(tallies, key=lambda tally: (tally.success_rate, -tally.draws))
     rows = tuple(
         Row(

@@ -8,7 +8,7 @@ from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control.environment import Environment
-from surefoot.control.workers import collect
+from surefoot.control.workers import Workers, collect
 from surefoot.episodes.model import Episode, Episodes, Schema
 from surefoot.policies.proposer import KernelSettings
 from surefoot.tasks.teacher import Teacher
@@ -25,13 +25,13 @@ def record(
     bandwidth: float | None = None,
     teacher: Teacher | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
 ) -> Episodes:
     """Record demonstrations, the teacher's operators taking turns. `tags` keeps each one's route.
 
     With `dagger` rounds, half of the episodes are demonstrations with the noise off. The rest are played
     under the noise by a kernel clone (of this `bandwidth`) of the operator's frames so far. Every frame
-    then stores the plan that the operator would follow from there.
+    then stores the plan that the operator would follow from there. An episode that breaks off is left out.
     """
     env = as_environment(env)
     teacher = teacher or getattr(env.unwrapped, "teacher", None)
@@ -39,7 +39,7 @@ def record(
         raise SurefootError(f"{env.id} has no built-in teacher. Record it yourself, and give `fit` the log.")
     seeds, operators = episode_seeds(seed, "record", episodes), len(teacher.routes)
     if not dagger:
-        recorded = collect(_Teaching(teacher, env.layout()), env, seeds, workers)
+        recorded = collect(_Teaching(teacher, env.layout()), env, seeds, workers).without_faults()
     elif dagger < 0 or episodes < 2 * operators * dagger:
         raise SurefootError(f"DAgger needs 1 round or more, and at least {2 * operators} episodes for each.")
     else:
@@ -59,6 +59,7 @@ def _dagger(
     """One operator's episodes (Ross, Gordon and Bagnell, 2011)."""
 
     def labelled(played: Episodes) -> Episodes:
+        played = played.without_faults()
         operators = np.full(played.frames, seeds[0] % len(teacher.routes))
         plans = teacher.plan(played.observations, operators, KernelSettings().length)
         pairs = zip(played, np.split(plans, np.cumsum(played.lengths)[:-1]), strict=True)

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from surefoot.control.replay import differences
+from surefoot.control.workers import Workers
 from surefoot.critics.games.dataset import QuestionSet
 from surefoot.episodes.model import Episodes
 from surefoot.workflows.experiments.steps import Steps, is_experiment
@@ -20,7 +21,7 @@ class Replay:
     differences: tuple[str, ...]  # for each mismatch, the episode and the first thing that differs
 
 
-def replay(data: AnyData | QuestionSet, workers: int | None = None) -> Replay:
+def replay(data: AnyData | QuestionSet, workers: Workers = None) -> Replay:
     """Send each episode's commands to its environment again. `data` may be an experiment's folder."""
     count, frames, found = 0, 0, list[str]()
     for episodes in _stores(data):

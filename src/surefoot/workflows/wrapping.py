@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from surefoot.base.trust import trust
 from surefoot.base.types import Location
 from surefoot.control.agent import Agent
 from surefoot.control.playing import Playing
@@ -10,7 +11,7 @@ from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.preset import Preset
 from surefoot.policies.foreign.function import FunctionPolicy, name_of
 from surefoot.policies.foreign.head import ForeignHead
-from surefoot.policies.foreign.sources import open_policy, settle, trust
+from surefoot.policies.foreign.sources import open_policy, settle
 from surefoot.policies.proposer import ForeignSettings
 from surefoot.tasks.presets import find_preset
 from surefoot.workflows.inputs import AnyData, as_episodes, shown

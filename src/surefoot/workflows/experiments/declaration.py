@@ -1,13 +1,12 @@
 """An experiment's TOML file. `docs/game-cycle.md` describes its tables."""
 
-import tomllib
-from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from surefoot.base.errors import SurefootError, explain
-from surefoot.base.types import Location, Settings
+from surefoot.base.declared import Declared
+from surefoot.base.errors import SurefootError
+from surefoot.base.types import Settings
 from surefoot.control.games.world import ENV_BATCH
 from surefoot.control.playing import EPSILON
 from surefoot.critics.games.dataset import STATES
@@ -57,7 +56,7 @@ class Play(Settings):
     splits: tuple[Split, ...] = Field(SPLITS, min_length=1)  # those that the arms play
 
 
-class Declaration(Settings):
+class Declaration(Declared):
     primary: tuple[str, str]  # a condition, and the control with which every condition is compared
     seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
     conditions: dict[Annotated[str, Field(pattern=r"^\w+$")], Flags]
@@ -88,17 +87,6 @@ class Declaration(Settings):
             raise ValueError("the experiment sets each stage, and takes the arms' seeds from `seeds`")
         self.trainings()
         return self
-
-    @classmethod
-    def read(cls, file: Location) -> Self:
-        try:
-            return cls.model_validate(tomllib.loads(Path(file).read_text(encoding="utf-8-sig")))
-        except OSError as error:
-            raise SurefootError(f"Cannot read {file}: {error.strerror}.") from error
-        except ValidationError as error:
-            raise SurefootError(f"{file}: {explain(error)}") from error
-        except ValueError as error:
-            raise SurefootError(f"{file} is not a TOML file: {error}.") from error
 
     @property
     def arm_names(self) -> dict[str, tuple[str, int]]:

@@ -28,6 +28,7 @@ class Receipt(Settings):
     code: str  # a hash of the source that ran it
     seconds: dict[str, float] = Field(default_factory=dict)  # of wall time, by activity
     td_residual: float | None = None
+    gpu: str | None = None  # the one that its worker was given
 
 
 class Steps:
