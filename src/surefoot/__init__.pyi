@@ -21,6 +21,7 @@ from .tasks.games.cases import write_cases as write_cases
 from .tasks.games.game import Game as Game
 from .tasks.games.game import View as View
 from .tasks.games.game import best_of as best_of
+from .web.server import lab as lab
 from .workflows.advising import advise as advise
 from .workflows.critics import attach as attach
 from .workflows.critics import train as train
@@ -44,5 +45,7 @@ from .workflows.playing import rollout as rollout
 from .workflows.playing import sweep as sweep
 from .workflows.recording import record as record
 from .workflows.replaying import replay as replay
+from .workflows.reporting import report as report
+from .workflows.reporting import video as video
 from .workflows.scoring import score as score
 from .workflows.wrapping import wrap as wrap

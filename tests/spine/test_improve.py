@@ -22,9 +22,11 @@ def test_the_demos_critic_at_least_halves_the_failures(demo):
 def test_the_demos_report_stands_alone_and_states_the_rates(demo):
     folder, result = demo
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert f"from {result['success_before']:.1%} at the best horizon to {result['success_after']:.1%}" in page
+    before, after = (
+        f"{100 * result[key]:.1f}\N{NO-BREAK SPACE}%" for key in ("success_before", "success_after")
+    )
+    assert f"<h1>Success went from {before} at the best horizon to {after}" in page
     assert "<script src" not in page
-    assert page.count('class="plotly-graph-div"') == 5
 
 
 def test_the_improved_agent_states_its_odds_until_it_is_changed(demo):

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.analysis.statistics import Interval, clustered_mean, wilson
 from surefoot.base.types import Array
-from surefoot.episodes.model import Episode, Outcome
+from surefoot.episodes.model import GAMES, Episode, Outcome, Schema
 
 _BINS = 10
 
@@ -31,6 +31,8 @@ class Stated:
     owners: Array  # (N,) the index of each one's episode
     steps: Array | None = None  # (N,) the frame of each, unless every frame is a decision
     threshold: float | None = None  # below which the alarm sounds
+    schema: Schema = GAMES
+    source: str = ""
 
     def through(self, index: int) -> tuple[Array, Array]:
         """The steps of one episode's decisions, and what was stated at each."""

@@ -9,7 +9,7 @@ from typer import Option
 import surefoot
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import check_output, kind_of
-from surefoot.cli import games
+from surefoot.cli import games, pages
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
@@ -139,15 +139,18 @@ def score(
     data: o.Data,
     columns: "surefoot.Columns",
     split: Annotated[list[str] | None, o.for_games("The splits to judge on. Default: test.")] = None,
+    report: pages.Report = None,
     device: o.Device = "cpu",
+    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Judge a critic's probabilities on real outcomes."""
+    pages.check(overwrite, report)
     if kind_of(critic) == "game model":
         result = surefoot.score_game_model(critic, data, o.words(split), device)
     else:
         o.refuse("is for a game model", split=split)
         result = surefoot.score(critic, surefoot.read(data, columns), device)
-    return Answer(result, scores(result))
+    return pages.reported(Answer(result, scores(result)), overwrite, report=report)
 
 
 def scores(score: "Score") -> Table:

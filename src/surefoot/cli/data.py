@@ -15,7 +15,7 @@ from surefoot.cli.tables import facts
 
 def inspect(data: o.Data, columns: "surefoot.Columns") -> Answer:
     """Say what a recording holds, and how it was understood."""
-    seen = surefoot.inspect(surefoot.read(data, columns.but(cameras=columns.cameras or ("none",))))
+    seen = surefoot.inspect(data, columns)
     shortest, median, longest = seen.lengths
     named = {
         "Format": seen.format,

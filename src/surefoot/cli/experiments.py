@@ -9,7 +9,9 @@ from typer import Argument, Option
 
 import surefoot
 from surefoot.base.errors import SurefootError
+from surefoot.base.folders import REPORT, is_report
 from surefoot.cli import options as o
+from surefoot.cli import pages
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import table
 
@@ -29,7 +31,9 @@ def experiment(
 ) -> Answer:
     """Run the games' whole cycle and every declared arm. Run it again to resume."""
     summary = surefoot.experiment(file, out, device=device, workers=workers, overwrite=overwrite)
-    return Answer(summary, *_report(summary, "all"))
+    return pages.reported(
+        Answer(summary, *_report(summary, "all")), is_report(out / REPORT), report=out / REPORT
+    )
 
 
 def summarize(
@@ -37,8 +41,11 @@ def summarize(
     baseline: Annotated[
         list[str] | None, Option(metavar="NAME=DATA", help="Other episodes on the same cases. Repeat.")
     ] = None,
+    report: Annotated[Path | None, Option(help="The HTML file to write. Default: the folder's own.")] = None,
+    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Compare an experiment's arms: by seed, game, scenario and map size."""
+    pages.check(overwrite, report)
     baselines = {}
     for pair in baseline or ():
         name, _, data = pair.partition("=")
@@ -46,7 +53,10 @@ def summarize(
             raise SurefootError(f"--baseline takes NAME=DATA, each with a name of its own (got {pair!r}).")
         baselines[name] = data
     summary = surefoot.summarize(folder, baselines)
-    return Answer(summary, *_report(summary, "all", "game", "scenario", "size"))
+    answer = Answer(summary, *_report(summary, "all", "game", "scenario", "size"))
+    if report is None:  # the folder's own report is kept up to date
+        report, overwrite = folder / REPORT, overwrite or is_report(folder / REPORT)
+    return pages.reported(answer, overwrite, report=report)
 
 
 def replay(

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import check_output
+from surefoot.base.folders import REPORT, check_output
 from surefoot.cli import options as o
+from surefoot.cli import pages
 from surefoot.cli.critics import scores
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts, rate, table
@@ -72,4 +73,5 @@ def improve(
     rows = ((i, r.plays, r.episodes, rate(r.success_rate, r.interval)) for i, r in enumerate(result.rounds))
     forecast = ("Its forecaster:", scores(result.forecast)) if result.forecast else ()
     rounds_played = table(("Round", "Plays", "Episodes", "Success"), rows)
-    return Answer(result, rounds_played, result.verdict, *forecast, f"Wrote {out}.")
+    answer = Answer(result, rounds_played, result.verdict, *forecast, f"Wrote {out}.")
+    return pages.reported(answer, overwrite, report=out / REPORT)

@@ -8,7 +8,7 @@ from typer import Option
 import surefoot
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import check_output
-from surefoot.cli import games
+from surefoot.cli import games, pages
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts, rate, table
@@ -25,6 +25,8 @@ def rollout(
     delay: o.Delay = None,
     background: o.Background = None,
     out: Annotated[Path | None, Option(help="A folder to keep the episodes in.")] = None,
+    video: pages.Video = None,
+    report: Annotated[Path | None, Option(help="An HTML file to write, with a player.")] = None,
     split: o.Splits = None,
     controller: o.Controller = None,
     epsilon: o.Epsilon = None,
@@ -37,6 +39,7 @@ def rollout(
     """Play an agent, and give its success rate with a 95 % interval."""
     if out:
         check_output(out, overwrite)
+    pages.check(overwrite, report, video)
     if cases:
         o.refuse(
             "does not go with --cases", env=environment, episodes=episodes, horizon=horizon, executor=executor
@@ -53,7 +56,7 @@ def rollout(
             device=device,
             workers=workers,
         )
-        return games.played(played, out, overwrite)
+        return pages.reported(games.played(played, out, overwrite), overwrite, report=report, video=video)
     o.refuse("needs --cases", split=split, controller=controller, epsilon=epsilon, env_batch=env_batch)
     result = surefoot.rollout(
         agent,
@@ -78,7 +81,7 @@ def rollout(
         "Score": f"{result.score:.3f}",
         "Wrote": out,
     }
-    return Answer(result, facts(named))
+    return pages.reported(Answer(result, facts(named)), overwrite, report=report, video=video)
 
 
 def sweep(
@@ -90,11 +93,14 @@ def sweep(
     spread: o.Spread = None,
     delay: o.Delay = None,
     background: o.Background = None,
+    report: pages.Report = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
     workers: o.Workers = None,
+    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Compare horizons and executors on paired seeds."""
+    pages.check(overwrite, report)
     if bad := [word for word in o.words(horizon) if not word.isdecimal()]:
         raise SurefootError(f"--horizon takes whole numbers, such as 1,8,12 (got {bad[0]!r}).")
     result = surefoot.sweep(
@@ -119,4 +125,5 @@ def sweep(
         )
         for row in result.rows
     )
-    return Answer(result, table(("Executor", "Horizon", "Success", "Against the best"), rows))
+    compared = table(("Executor", "Horizon", "Success", "Against the best"), rows)
+    return pages.reported(Answer(result, compared), overwrite, report=report)

@@ -8,6 +8,7 @@ from typer import Option
 import surefoot
 from surefoot.base.folders import check_output, kind_of
 from surefoot.cli import options as o
+from surefoot.cli import pages
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
 
@@ -74,10 +75,13 @@ def advise(
     rollouts: Annotated[Path | None, Option(help="Episodes on the robot that will play.")] = None,
     room: Annotated[float | None, Option(help="How far it may stray, in the observation's units.")] = None,
     latency: Annotated[float, Option(help="The seconds that one inference takes.")] = 0.0,
+    report: pages.Report = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
+    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Say how many steps of a chunk to play, and why."""
+    pages.check(overwrite, report)
     unlabelled = columns.model_copy(update={"outcomes": None})  # the side file is about DATA
     advice = surefoot.advise(
         surefoot.read(data, columns),
@@ -97,4 +101,4 @@ def advise(
         "Executor": f"{advice.executor}: {advice.executor_reason}",
         "LeRobot": f"n_action_steps={advice.horizon}",
     }
-    return Answer(advice, facts(named), *advice.notes)
+    return pages.reported(Answer(advice, facts(named), *advice.notes), overwrite, report=report)

@@ -25,6 +25,7 @@ def serve(
     ] = False,
     horizon: o.Horizon = None,
     executor: o.Executor = None,
+    spread: o.Spread = None,
     deadline: o.Deadline = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
@@ -38,15 +39,13 @@ def serve(
         every_step=every_step,
         horizon=horizon,
         executor=executor,
+        spread=spread,
         deadline=deadline,
         seed=seed,
         device=device,
     )
     with server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's Ctrl-C
-        playing = server.agent.playing
-        if playing.spread and not playing.spread_on_hardware:
-            announce(f"Mind hardware: this agent varies its chunks by {playing.spread:g} of a recorded step.")
         rows = server.metadata["action_horizon"]
         announce(f"Serving on {server.address} with an action horizon of {rows}. Ctrl-C stops it.")
         server.wait()

@@ -4,10 +4,12 @@ from math import isfinite
 
 from surefoot.analysis.advice import Advice, advise_on
 from surefoot.base.errors import SurefootError
+from surefoot.base.progress import announce
 from surefoot.workflows.fitting import demonstrations, fit
 from surefoot.workflows.inputs import AnyAgent, AnyData, as_agent, as_episodes, shown
 
 _DEFAULT_CHUNK_SECONDS, _LEAST_CHUNK = 2.0, 40
+_STAND_IN_FRAMES = 500_000
 
 
 def advise(
@@ -32,6 +34,9 @@ def advise(
     episodes = demonstrations(as_episodes(data))
     if agent is None:
         chunk = round((episodes.schema.fps or 0) * max(_DEFAULT_CHUNK_SECONDS, latency))
+        if episodes.frames > _STAND_IN_FRAMES:
+            announce(f"The stand-in policy is fitted to {_STAND_IN_FRAMES:,} of {episodes.frames:,} frames.")
+            episodes = episodes.sample(_STAND_IN_FRAMES)
         agent = fit(episodes, horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed)
     agent, played = (
         shown(as_agent(agent, device), episodes),

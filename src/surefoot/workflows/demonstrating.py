@@ -1,27 +1,34 @@
 """The whole main job on a built-in task, with a report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from surefoot.analysis.statistics import Interval
-from surefoot.base.folders import check_output, new_folder
+from surefoot.base.folders import REPORT, check_output, new_folder
 from surefoot.base.networks import pick_device
 from surefoot.base.progress import announce
 from surefoot.base.types import Location, Settings
 from surefoot.control.environment import Environment
 from surefoot.episodes.model import Episodes, Outcome
 from surefoot.episodes.store import write
-from surefoot.reports import figures
-from surefoot.reports.page import Section, write_page
+from surefoot.reports.charts import Measure, forest
+from surefoot.reports.page import Chart, Fact, Page, Section, ends, rate, write_page
+from surefoot.reports.reels import WATCHED, assorted, reel_of
+from surefoot.tasks.drawings.shapes import BLUE, GREY
 from surefoot.tasks.showcase import SHOWCASE
 from surefoot.workflows.fitting import fit
 from surefoot.workflows.improving import Improvement, improve
-from surefoot.workflows.playing import Rollout, Tally, rollout, sweep
+from surefoot.workflows.playing import Rollout, Sweep, rollout, sweep
 from surefoot.workflows.recording import record
+from surefoot.workflows.reporting.critic import forecast_sections, rounds_section
+from surefoot.workflows.reporting.episodes import paths, watch
+from surefoot.workflows.reporting.sweep import success_chart
 from surefoot.workflows.scoring import Score, score
 
 _RECORDINGS, _BUDGET, _ROUNDS, _TESTS = 80, 1_200, 6, 500
 _HORIZONS = (1, 2, 4, 8, 12, 20)
+_BEFORE, _AFTER = "Best horizon", "With the critic"
 
 
 class DemoSettings(Settings):
@@ -66,18 +73,13 @@ def demo(out: Location, *, seed: int = 0, device: str = "auto", overwrite: bool 
     )
     assert improved.agent.forecaster
     forecast = score(improved.agent.forecaster, after.played)
-    compared: dict[str, Tally] = {f"Horizon {row.horizon}": row for row in swept.rows}
-    compared |= {"Nearest frame, horizon 1": nearest, "Executor track": tracked, "With the critic": after}
-    lead = (
-        f"Success went from {before.success_rate:.1%} at the best horizon to {after.success_rate:.1%} with "
-        f"a critic that learnt from {improved.episodes_used} rollouts."
-    )
+    played = {_BEFORE: before, "Nearest frame": nearest, "Executor track": tracked, _AFTER: after}
+    page = _page(recorded, swept, improved, played, forecast)
     with new_folder(out, "demo", DemoSettings(seed=seed), overwrite) as folder:
         write(recorded, folder / "recordings")
         fitted.save(folder / "fitted")
         improved.agent.save(folder / "improved")
-        sections = _sections(recorded, compared, improved, before, after, forecast)
-        write_page(folder / "report.html", SHOWCASE.title, lead, sections)
+        write_page(page, folder / REPORT)
     return Demo(
         success_before=before.success_rate,
         interval_before=before.interval,
@@ -86,44 +88,65 @@ def demo(out: Location, *, seed: int = 0, device: str = "auto", overwrite: bool 
         interval_after=after.interval,
         episodes_used=improved.episodes_used,
         forecast=forecast,
-        report=str(Path(out, "report.html")),
+        report=str(Path(out, REPORT)),
     )
 
 
-def _sections(
-    recorded: Episodes,
-    compared: dict[str, Tally],
-    improved: Improvement,
-    before: Rollout,
-    after: Rollout,
-    forecast: Score,
-) -> list[Section]:
-    def drawn(heading: str, text: str, episodes: Episodes) -> Section:
-        return Section(heading, text, figures.paths(episodes, SHOWCASE.point, SHOWCASE.obstacles))
-
-    rounds = {f"Round {i}, {r.plays}": (r.success_rate, r.interval) for i, r in enumerate(improved.rounds)}
-    return [
-        drawn("The recordings", SHOWCASE.story, recorded),
-        drawn(
-            "The policy alone",
-            f"It imitates all of them, at its best horizon of {before.horizon}.",
-            before.played,
-        ),
-        drawn(
-            "With the critic",
-            "The same courses. Of 16 chunks, it plays the likeliest to succeed.",
-            after.played,
-        ),
-        Section(
-            "Success rates",
-            f"Each plays the same {after.episodes} unseen courses. Only the last has a critic.",
-            figures.rates({name: (tally.success_rate, tally.interval) for name, tally in compared.items()}),
-        ),
-        Section("How it learnt", f"Each round plays new courses. {improved.verdict}", figures.rates(rounds)),
-        Section(
-            "Its stated odds",
-            f"On the test courses, the forecaster has a Brier score of {forecast.brier:.3f}, against "
-            f"{forecast.prior_brier:.3f} for a constant and {forecast.time_brier:.3f} from the time alone "
-            f"(lower is better). Its probabilities are {forecast.ece:.1%} from the real rates on average.",
+def _page(
+    recorded: Episodes, swept: Sweep, improved: Improvement, played: Mapping[str, Rollout], forecast: Score
+) -> Page:
+    before, after = played[_BEFORE], played[_AFTER]
+    facts = [
+        Fact(_BEFORE, rate(before.success_rate), ends(before.interval)),
+        Fact(_AFTER, rate(after.success_rate), ends(after.interval)),
+        Fact("Rollouts learnt from", f"{improved.episodes_used:,}", f"in {len(improved.rounds)} rounds"),
+        Fact(
+            "Brier score of its odds", f"{forecast.brier:.3f}", f"{forecast.prior_brier:.3f} for a constant"
         ),
     ]
+    rates = [
+        Measure(
+            name,
+            100 * each.success_rate,
+            (100 * each.interval[0], 100 * each.interval[1]),
+            BLUE if each is after else GREY,
+        )
+        for name, each in played.items()
+    ]
+    reels = [reel_of(e, after.played.schema, improved.agent) for e in assorted(after.played, WATCHED)]
+    sections = [
+        Section(
+            "Before and after",
+            ["Both play the same courses. Blue paths succeeded, and orange ones failed at the cross."],
+            scenes=[
+                *paths(f"The policy alone: {rate(before.success_rate)}", before.played),
+                *paths(
+                    f"{_AFTER}: {rate(after.success_rate)}",
+                    after.played,
+                ),
+            ],
+        ),
+        watch(reels),
+        Section(
+            "What it imitates", [SHOWCASE.story], scenes=paths(f"The {len(recorded)} recordings", recorded)
+        ),
+        Section(
+            "Other ways to play",
+            [f"Each plays the same {after.episodes} courses. Only the blue one has a critic."],
+            [
+                Chart("The policy alone, by horizon", success_chart(swept)),
+                Chart("Side by side", forest(rates, "Success, %", height=330)),
+            ],
+        ),
+        rounds_section(improved),
+        forecast_sections(forecast)[0],
+    ]
+    conclusion = (
+        f"Success went from {rate(before.success_rate)} at the best horizon to {rate(after.success_rate)} "
+        "with a critic."
+    )
+    detail = (
+        f"Surefoot fitted a policy to {len(recorded)} recordings, found how long it should commit, and then "
+        "taught it to pick its best chunk from its own rollouts."
+    )
+    return Page("Demo", SHOWCASE.title, conclusion, detail, facts, sections)

@@ -36,6 +36,7 @@ class Score:
     left_out: int  # episodes that the critic learnt from, or that have no outcome
     alarm: Warnings | None = None  # on the episodes that it was not set on
     time_alarm: Warnings | None = None  # of one that sounds when an episode has run too long
+    gap_interval: Interval | None = None  # for its Brier score less the better baseline's, paired
     stated: Stated | None = field(default=None, repr=False, compare=False)  # what its report draws
 
 
@@ -46,6 +47,8 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
     questions, stated = _asked(critic, fresh)
     outcomes, briers = questions.outcomes, brier_scores(stated, questions.outcomes)
     by_time = by_time_alone(settings.baselines, questions.elapsed(settings.deadline))
+    constant, timed = (brier_scores(each, outcomes) for each in (settings.baselines.constant, by_time))
+    threshold = settings.alarm.threshold if settings.alarm else None
     deadlines = np.array([episode.deadline or settings.deadline for episode in fresh])
     steps = deadlines[questions.owners] - questions.steps_left[questions.played]
     return Score(
@@ -55,13 +58,12 @@ def score(critic: AnyCritic, data: AnyData, device: str = "cpu") -> Score:
         clustered_mean(briers, questions.owners),
         float(log_losses(stated, outcomes).mean()),
         calibration_error(stated, outcomes),
-        float(brier_scores(settings.baselines.constant, outcomes).mean()),
-        float(brier_scores(by_time, outcomes).mean()),
+        float(constant.mean()),
+        float(timed.mean()),
         len(given) - len(fresh),
         *_warnings(critic, fresh, stated, steps, questions.owners),
-        Stated(
-            fresh.items, stated, questions.owners, steps, settings.alarm.threshold if settings.alarm else None
-        ),
+        clustered_mean(briers - min(constant, timed, key=np.mean), questions.owners),
+        Stated(fresh.items, stated, questions.owners, steps, threshold, fresh.schema, fresh.source),
     )
 
 

@@ -1,7 +1,7 @@
 """What an experiment found: each condition against the control, paired by seed and by case."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,9 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.folders import open_folder
 from surefoot.base.types import Array, Location
 from surefoot.critics.games.settings import ModelSettings
-from surefoot.episodes.model import Episodes
+from surefoot.episodes.model import Episode, Episodes
 from surefoot.episodes.origins import Case
+from surefoot.reports.reels import WATCHED, assorted
 from surefoot.workflows.experiments.declaration import CONSTANT, CRITIC, CYCLE, HELD_OUT, RANDOM, arm
 from surefoot.workflows.experiments.steps import CASES, FORECASTS, MODEL, PLAN, Receipt, Steps
 from surefoot.workflows.games.learning import truth_of
@@ -70,6 +71,8 @@ class Summary:
     play: tuple[PlayRow, ...]
     forecasts: tuple[ForecastRow, ...]
     costs: tuple[Cost, ...]
+    folder: str = field(repr=False, compare=False)
+    sample: tuple[Episode, ...] = field(repr=False, compare=False)  # of the declared arm's test, to watch
 
 
 def summarize(folder: Location, baselines: Mapping[str, AnyData] | None = None) -> Summary:
@@ -96,6 +99,7 @@ def summarize(folder: Location, baselines: Mapping[str, AnyData] | None = None) 
     play = tuple(_play_rows(players, cases, control))
     primary = next((row for row in play if (row.name, row.split, row.by) == (chosen, "test", "all")), None)
     missing = tuple(name for name in steps.names if name not in receipts)
+    watched = steps.episodes(arms[chosen][0]) if arms else ()
     return Summary(
         complete=not missing,
         missing=missing,
@@ -106,6 +110,8 @@ def summarize(folder: Location, baselines: Mapping[str, AnyData] | None = None) 
         play=play,
         forecasts=tuple(_forecast_rows(steps, arms, control, models[arms[control][0]])) if arms else (),
         costs=tuple(_cost(receipt, models.get(name)) for name, receipt in receipts.items()),
+        folder=str(folder),
+        sample=tuple(assorted((episode for episode in watched if episode.case.split == "test"), WATCHED)),
     )
 
 

@@ -1,0 +1,63 @@
+"""Episodes on a page: their paths together, and a player for some of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from surefoot.analysis.statistics import wilson
+from surefoot.control.agent import Agent
+from surefoot.episodes.model import Episode, Episodes, Outcome
+from surefoot.reports.page import Fact, Page, Scene, Section, ends, rate
+from surefoot.reports.reels import WATCHED, Reel, assorted, reel_of
+from surefoot.tasks.drawings import drawing_of
+from surefoot.tasks.drawings.shapes import BLUE, GREY, ORANGE, RED, Shape
+
+_MOST_PATHS = 80
+
+
+def episodes_page(played: Episodes, agent: Agent | None, named: Sequence[Episode]) -> Page:
+    counts, judged = Counter(e.outcome for e in played), sum(e.outcome.known for e in played)
+    won, conclusion = counts[Outcome.SUCCESS], f"{len(played):,} episodes, none with a known outcome."
+    facts = [
+        Fact("Episodes", f"{len(played):,}", f"of {played.lengths.min()} to {played.lengths.max()} steps")
+    ]
+    if judged:
+        conclusion = f"{won:,} of {judged:,} episodes succeeded."
+        facts.insert(0, Fact("Success", rate(won / judged), ends(wilson(won, judged))))
+    facts += [
+        Fact(outcome.capitalize(), f"{n:,}")
+        for outcome, n in counts.items()
+        if outcome not in (Outcome.SUCCESS, Outcome.UNKNOWN)
+    ]
+    sections = [watch([reel_of(e, played.schema, agent) for e in named or assorted(played, WATCHED)])]
+    if scenes := paths(f"The first {min(len(played), _MOST_PATHS)}", played):
+        sections.append(
+            Section("Paths", ["Blue ones succeeded. Orange ones failed, at the cross."], scenes=scenes)
+        )
+    return Page("Episodes", played.source, conclusion, "", facts, sections)
+
+
+def watch(reels: Sequence[Reel], whose: str = "") -> Section:
+    decisions = [decision for reel in reels for decision in reel.decisions.values()]
+    said = f"{whose} Drag the slider, or press Play."
+    if any(len(decision.shapes) > 1 for decision in decisions):
+        said += " Amber lines are candidates, and the blue one is played."
+    if any(each.odds is not None for decision in decisions for each in decision.candidates):
+        said += " The chooser's odds serve only to rank them."
+    if any(reel.forecasts for reel in reels):
+        said += " The curve above the slider is the stated odds of success."
+    return Section("Watch it play", [said.strip()], reels=reels)
+
+
+def paths(title: str, episodes: Episodes) -> list[Scene]:
+    """The first episodes' paths by outcome, if their task has paths and they share a course."""
+    shown = [episode for episode in episodes.items[:_MOST_PATHS] if episode.origin == episodes[0].origin]
+    if (first := drawing_of(shown[0])) is None or first.path is None:
+        return []
+    lines, crosses = [], []
+    for episode in sorted(shown, key=lambda episode: episode.outcome.failed):
+        drawing, outcome = drawing_of(episode), episode.outcome
+        assert drawing is not None and drawing.path is not None  # noqa: PT018
+        colour = ORANGE + "a0" if outcome.failed else (BLUE if outcome.known else GREY) + "50"
+        lines.append(Shape("line", drawing.path, colour))
+        crosses += [Shape("cross", drawing.path[-1:], RED, 2)] if outcome.failed else []
+    return [Scene(title, first.bounds, [*first.backdrop(), *lines, *crosses])]

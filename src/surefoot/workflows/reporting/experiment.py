@@ -1,0 +1,127 @@
+"""The page of `summarize`."""
+
+from collections.abc import Sequence
+
+from surefoot.analysis.balanced import Estimate
+from surefoot.episodes.model import GAMES
+from surefoot.reports import charts
+from surefoot.reports.charts import Measure
+from surefoot.reports.page import Chart, Fact, Page, Section, Table, ends, rate, some
+from surefoot.reports.reels import reel_of
+from surefoot.tasks.drawings.shapes import BLUE, GREY, ORANGE
+from surefoot.workflows.experiments.summary import PlayRow, Summary
+from surefoot.workflows.reporting.episodes import watch
+
+_SPLITS = {"test": "Test cases", "ood": "Out of distribution"}
+
+
+def experiment_page(summary: Summary) -> Page:
+    conclusion, _, detail = summary.verdict.partition(". ")
+    facts, sections, primary = [], [], summary.primary
+    if primary and (lead := primary.against_control):
+        control = next(row for row in _rows(summary, "test", "all") if row.name == summary.control)
+        facts = [
+            Fact(
+                f"{primary.name} less {control.name}",
+                f"{100 * lead.mean:+.1f} points",
+                ends(lead.interval, "+"),
+            ),
+            *(
+                Fact(row.name, rate(row.success.mean), ends(row.success.interval))
+                for row in (primary, control)
+            ),
+            Fact("Test cases", f"{primary.cases:,}", f"with {some(len(summary.seeds), 'training seed')}"),
+        ]
+        sections.append(_declared(summary, primary))
+    if summary.play:
+        sections += [
+            Section(
+                "Arms side by side",
+                ["Every player met the same cases. Games weigh equally, and a tick is one training seed."],
+                _success(summary, "all"),
+            ),
+            Section("By game", charts=_success(summary, "game")),
+            Section("By map size", ["Success in per cent, with its interval."], table=_sizes(summary)),
+        ]
+    if summary.forecasts:
+        said = "The Brier score of each critic's odds, on the same held-out episodes. Lower is better."
+        sections.append(Section("Stated odds", [said], _briers(summary)))
+    if summary.sample:
+        reels = [reel_of(episode, GAMES) for episode in summary.sample]
+        sections.append(watch(reels, f"These are test cases of {primary.name if primary else 'an arm'}."))
+    warnings = [f"Unfinished: {', '.join(summary.missing)}."] if summary.missing else []
+    return Page("Experiment", summary.folder, f"{conclusion.rstrip('.')}.", detail, facts, sections, warnings)
+
+
+def _declared(summary: Summary, primary: PlayRow) -> Section:
+    own = [row for row in summary.play if row.name == primary.name and row.by in ("all", "game")]
+    measures = [
+        _measure(
+            f"{row.split}, {'all games' if row.by == 'all' else row.group}",
+            row.against_control,
+            BLUE if row is primary else GREY,
+        )
+        for row in sorted(own, key=lambda row: (row.split != "test", row.by != "all"))
+        if row.against_control
+    ]
+    said = (
+        f"Only the first row was declared beforehand. Right of the line, {primary.name} wins more than "
+        f"{summary.control}; an interval that crosses it shows no difference. A tick is one training seed."
+    )
+    chart = charts.forest(measures, "Difference in success, in points", "+.1f", at=0)
+    return Section("The declared comparison", [said], [Chart("", chart)])
+
+
+def _success(summary: Summary, by: str) -> list[Chart]:
+    drawn = []
+    for split, title in _SPLITS.items():
+        rows = _rows(summary, split, by)
+        for group, cases in {row.group: row.cases for row in rows}.items():
+            own = [_measure(r.name, r.success, _colour(summary, r.name)) for r in rows if r.group == group]
+            chart = charts.forest(own, "Success, %")
+            chart["layout"]["xaxis"]["range"] = [-3, 103]
+            drawn.append(Chart(f"{title}{'' if by == 'all' else f', {group}'} ({cases:,})", chart))
+    return drawn
+
+
+def _sizes(summary: Summary) -> Table:
+    names = list(dict.fromkeys(row.name for row in summary.play))
+    lines: dict[tuple[str, str], list[str | tuple[str, float]]] = {}
+    for row in (row for split in _SPLITS for row in _rows(summary, split, "size")):
+        cells = lines.setdefault((row.split, row.group), [f"{row.group}, {row.split}", str(row.cases)])
+        reach = (
+            " ({:.0f}–{:.0f})".format(*(100 * end for end in row.success.interval))
+            if row.success.interval
+            else ""
+        )
+        cells.append((f"{100 * row.success.mean:.0f}{reach}", row.success.mean))
+    return Table(["Map", "Cases", *names], list(lines.values()))
+
+
+def _briers(summary: Summary) -> list[Chart]:
+    drawn = []
+    for split, title in _SPLITS.items():
+        if rows := [row for row in summary.forecasts if row.split == split]:
+            measures = [_measure(row.name, row.brier, _colour(summary, row.name), scale=1) for row in rows]
+            drawn.append(Chart(title, charts.forest(measures, "Brier score", ".3f")))
+    return drawn
+
+
+def _rows(summary: Summary, split: str, by: str) -> Sequence[PlayRow]:
+    return [row for row in summary.play if (row.split, row.by) == (split, by)]
+
+
+def _colour(summary: Summary, name: str) -> str:
+    return (
+        ORANGE
+        if name == summary.control
+        else BLUE
+        if summary.primary and name == summary.primary.name
+        else GREY
+    )
+
+
+def _measure(name: str, estimate: Estimate, colour: str, scale: float = 100) -> Measure:
+    interval = estimate.interval and (scale * estimate.interval[0], scale * estimate.interval[1])
+    seeds = [scale * value for value in estimate.by_seed] if len(estimate.by_seed) > 1 else []
+    return Measure(name, scale * estimate.mean, interval, colour, seeds)

@@ -1,0 +1,114 @@
+import shutil
+from dataclasses import replace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import surefoot
+
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    assert shutil.which("chromium"), "These tests drive Chromium. Install it, and put it on the PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file or an address. The test fails at a console error, or a request that leaves the page."""
+    context, faults = browser.new_context(viewport={"width": 1200, "height": 800}), []
+    context.set_default_timeout(120_000)
+
+    def opened(where):
+        page, address = context.new_page(), where if isinstance(where, str) else where.as_uri()
+        page.on("console", lambda said: said.type in ("error", "warning") and faults.append(said.text))
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: sent.url.startswith((address, "data:")) or faults.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield opened
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture(scope="session")
+def played(wide_agent, gusty):
+    return surefoot.rollout(wide_agent, gusty, 200, horizon=8, keep_candidates=False, workers=1).played
+
+
+@pytest.fixture(scope="session")
+def critic(played):
+    return surefoot.train(played.holding(played.items[:120]), steps=60, device="cpu").critic
+
+
+@pytest.fixture(scope="session")
+def choosing(wide_agent, critic):
+    return surefoot.attach(wide_agent, critic, choose=True, horizon=8, candidates=6, spread=0.3)
+
+
+@pytest.fixture(scope="session")
+def markup():
+    return "</script><b id=injected>x</b><img src=//x.invalid/>&amp;"
+
+
+@pytest.fixture(scope="session")
+def games():
+    """A won or lost episode of each game."""
+    firsts = {case.task: case for case in reversed(surefoot.cases())}
+    return surefoot.record_cases(list(firsts.values()), epsilon=0.3, workers=1).played
+
+
+class Painted(gym.Env):
+    """A user's own task, whose picture's brightness tells the step."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    observation_space = action_space = gym.spaces.Box(-100, 100, (2,), np.float32)
+    sent = 0
+
+    def __init__(self, render_mode=None, hardware=False, restless=False, noisy=False):
+        self.render_mode, self.restless, self.noisy = render_mode, restless, noisy
+        self.metadata = self.metadata | {"hardware": hardware}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.full(2, self.restless, np.float32), {}
+
+    def step(self, action):
+        self.steps, Painted.sent = self.steps + 1, Painted.sent + 1
+        return np.full(2, self.steps, np.float32), 0.0, False, False, {"is_success": False}
+
+    def render(self):
+        if self.noisy:
+            return self.np_random.integers(256, size=(400, 480, 3), dtype=np.uint8)
+        return np.full((30, 40, 3), 20 * self.steps, np.uint8)
+
+
+@pytest.fixture
+def painted(agent):
+    """Makes episodes of `Painted`, as if they had been played with these arguments."""
+    gym.register("test/Painted-v0", Painted)
+
+    def episodes(count=1, steps=10, **arguments):
+        env = surefoot.Environment("test/Painted-v0", deadline=steps)
+        played = surefoot.rollout(agent, env, count, workers=1).played
+        Painted.sent = 0
+        return played.holding(replace(e, origin=e.origin.but(arguments=arguments)) for e in played)
+
+    episodes.env = Painted
+    yield episodes
+    del gym.registry["test/Painted-v0"]
