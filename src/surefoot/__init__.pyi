@@ -1,5 +1,7 @@
 from .base.errors import SurefootError as SurefootError
 from .base.progress import show_progress as show_progress
+from .base.resuming import resumable as resumable
+from .base.trust import trust as trust
 from .control.agent import Agent as Agent
 from .control.environment import Environment as Environment
 from .control.games.agent import GameAgent as GameAgent

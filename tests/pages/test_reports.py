@@ -93,6 +93,7 @@ def test_an_improved_agents_folder_loads_and_is_replaced_with_its_report_or_with
 def test_a_report_that_cannot_be_written_after_all_does_not_cost_the_result(shell, inside, tmp_path):
     taken = tmp_path / "a.html"
     result = shell.run("rollout", "agent", *SLALOM, "--episodes", 2, "--out", taken, "--report", taken)
+    assert result.exit_code == 1
     assert "The report was not written" in result.stderr
     assert "2 episodes" in result.stdout
     assert len(surefoot.read(taken)) == 2

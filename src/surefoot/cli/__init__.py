@@ -11,6 +11,7 @@ from surefoot.cli import (
     experiments,
     games,
     improving,
+    pages,
     playing,
     policies,
     serving,
@@ -54,6 +55,8 @@ for _function in (
     experiments.replay,
     experiments.experiment,
     experiments.summarize,
+    pages.show,
+    pages.lab,
     trusting.trust,
 ):
     main.command()(command(_function))

@@ -69,4 +69,8 @@ def record(
     )
     surefoot.write(recorded, out, overwrite)
     counts = {"episodes": len(recorded), "frames": recorded.frames, "successes": recorded.succeeded.sum()}
-    return Answer(counts, f"Wrote {len(recorded)} episodes to {out}; {counts['successes']} succeeded.")
+    faults = episodes - len(recorded)
+    said = f"Wrote {len(recorded)} episodes to {out}; {counts['successes']} succeeded."
+    return Answer(
+        counts | {"faults": faults}, said + f" {faults} broke off, and were left out." * (faults > 0)
+    )

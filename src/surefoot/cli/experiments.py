@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 import surefoot
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import REPORT, is_report
 from surefoot.cli import options as o
 from surefoot.cli import pages
 from surefoot.cli.shell import Answer
@@ -31,9 +30,7 @@ def experiment(
 ) -> Answer:
     """Run the games' whole cycle and every declared arm. Run it again to resume."""
     summary = surefoot.experiment(file, out, device=device, workers=workers, overwrite=overwrite)
-    return pages.reported(
-        Answer(summary, *_report(summary, "all")), is_report(out / REPORT), report=out / REPORT
-    )
+    return pages.reported_in(out, Answer(summary, *_report(summary, "all")))
 
 
 def summarize(
@@ -54,9 +51,7 @@ def summarize(
         baselines[name] = data
     summary = surefoot.summarize(folder, baselines)
     answer = Answer(summary, *_report(summary, "all", "game", "scenario", "size"))
-    if report is None:  # the folder's own report is kept up to date
-        report, overwrite = folder / REPORT, overwrite or is_report(folder / REPORT)
-    return pages.reported(answer, overwrite, report=report)
+    return pages.reported(answer, overwrite, report=report) if report else pages.reported_in(folder, answer)
 
 
 def replay(
@@ -66,7 +61,7 @@ def replay(
     """Re-simulate recorded episodes, and count those that come out otherwise."""
     result = surefoot.replay(data, workers)
     total = f"Replayed {result.episodes} episodes, of {result.frames} steps: {result.mismatches} mismatches."
-    return Answer(result, *result.differences[:_MOST_SHOWN], total)
+    return Answer(result, *result.differences[:_MOST_SHOWN], total, failed=bool(result.mismatches))
 
 
 def _report(summary: "Summary", *groupings: str) -> Iterator[RenderableType]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import REPORT, check_output
+from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli import pages
 from surefoot.cli.critics import scores
@@ -74,4 +74,4 @@ def improve(
     forecast = ("Its forecaster:", scores(result.forecast)) if result.forecast else ()
     rounds_played = table(("Round", "Plays", "Episodes", "Success"), rows)
     answer = Answer(result, rounds_played, result.verdict, *forecast, f"Wrote {out}.")
-    return pages.reported(answer, overwrite, report=out / REPORT)
+    return pages.reported_in(out, answer)

@@ -1,6 +1,5 @@
 """Commands that show things, and how other commands write their reports."""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import surefoot
+from surefoot.base.folders import REPORT, is_report
 from surefoot.base.progress import announce
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer, plain
@@ -36,7 +36,6 @@ def show(
 def lab(port: Annotated[int, Option(help="0 picks a free one.")] = 8050, seed: o.Seed = 0) -> Answer:
     """Serve the interactive slalom to a browser on this machine, until Ctrl-C."""
     with surefoot.lab(port, seed=seed) as running, suppress(KeyboardInterrupt):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's Ctrl-C
         announce(f"The lab is at {running.address} and Ctrl-C stops it.")
         running.wait()
     return Answer({"address": running.address}, "Stopped.")
@@ -63,4 +62,11 @@ def reported(answer: Answer, overwrite: bool, **files: Path | None) -> Answer:
         except (surefoot.SurefootError, OSError) as error:
             announce(f"The {kind} was not written: {error}")
     named = [f"The {kind} is {file}" for kind, file in written.items() if file]
-    return Answer(plain(answer.result) | written, *answer.shown, *named)
+    failed = any(file and not written[kind] for kind, file in files.items())
+    return Answer(plain(answer.result) | written, *answer.shown, *named, failed=failed)
+
+
+def reported_in(folder: Path, answer: Answer) -> Answer:
+    """Bring a folder's own report up to date. Nobody asked for it, so the command succeeds without."""
+    answer = reported(answer, is_report(folder / REPORT), report=folder / REPORT)
+    return Answer(answer.result, *answer.shown)

@@ -78,6 +78,7 @@ def rollout(
         "Played": f"{result.episodes} episodes, {result.executor} at a horizon of {result.horizon}",
         "Success": rate(result.success_rate, result.interval),
         "Aborted": f"{result.aborted}, which are left out of the rate" if result.aborted else None,
+        "Faults": result.fault_note(),
         "Score": f"{result.score:.3f}",
         "Wrote": out,
     }
@@ -126,4 +127,5 @@ def sweep(
         for row in result.rows
     )
     compared = table(("Executor", "Horizon", "Success", "Against the best"), rows)
-    return pages.reported(Answer(result, compared), overwrite, report=report)
+    faults = (f"{row.executor} at {row.horizon}: {row.fault_note()}" for row in result.rows if row.faults)
+    return pages.reported(Answer(result, compared, *faults), overwrite, report=report)

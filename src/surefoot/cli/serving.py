@@ -1,6 +1,5 @@
 """The command that serves an agent."""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -45,7 +44,6 @@ def serve(
         device=device,
     )
     with server, suppress(KeyboardInterrupt):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's Ctrl-C
         rows = server.metadata["action_horizon"]
         announce(f"Serving on {server.address} with an action horizon of {rows}. Ctrl-C stops it.")
         server.wait()

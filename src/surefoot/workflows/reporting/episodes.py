@@ -33,7 +33,11 @@ def episodes_page(played: Episodes, agent: Agent | None, named: Sequence[Episode
         sections.append(
             Section("Paths", ["Blue ones succeeded. Orange ones failed, at the cross."], scenes=scenes)
         )
-    return Page("Episodes", played.source, conclusion, "", facts, sections)
+    faults = [episode.fault for episode in played if episode.fault]
+    warnings = [
+        f"{len(faults):,} broke off, and are left out of the rate. The first: {f}" for f in faults[:1]
+    ]
+    return Page("Episodes", played.source, conclusion, "", facts, sections, warnings)
 
 
 def watch(reels: Sequence[Reel], whose: str = "") -> Section:

@@ -70,7 +70,8 @@ def sweep_page(sweep: Sweep) -> Page:
     conclusion = (
         f"A horizon of {best.horizon} with {best.executor} did best: {rate(best.success_rate)} success."
     )
-    return Page("Sweep", sweep.env, conclusion, detail, facts, sections)
+    faults = [f"{_name(row)}: {row.fault_note()}" for row in sweep.rows if row.faults]
+    return Page("Sweep", sweep.env, conclusion, detail, facts, sections, faults)
 
 
 def success_chart(sweep: Sweep) -> Spec:
