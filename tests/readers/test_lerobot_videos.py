@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from surefoot import inspect
 from surefoot.base.errors import SurefootError
 from surefoot.episodes.readers import Columns, read
 
@@ -61,3 +62,12 @@ def test_depth_maps_are_left_out_and_videos_stay_inside_the_dataset(tmp_path, fi
         file.write_text(json.dumps(info | {"video_path": "{video_key}/{episode_index}.mp4"} | change))
         with pytest.raises(SurefootError, match="inside the dataset's folder"):
             read(tmp_path)
+
+
+def test_inspect_reads_pixels_alone_without_embedding_them(tmp_path, filmed, cache):
+    seen = inspect(filmed(tmp_path, **{"observation.state": None}))
+    assert (seen.frames, seen.observation_dim, seen.action_dim, seen.actions) == (7, 0, 1, "unknown")
+    assert "use every camera" in " ".join(seen.notes)
+    assert not cache.exists()
+    with pytest.raises(SurefootError, match="no observation column"):
+        read(tmp_path, Columns(cameras=("none",)))

@@ -6,6 +6,7 @@ from pathlib import Path
 from surefoot.base.errors import SurefootError
 
 MOST_OBSERVED, MOST_ACTED = 10_000, 1_000  # numbers in one step
+LARGEST_NUMBER = 1e15  # in a recording: sums of the squares of larger ones overflow float32
 MOST_PIXELS = 2**24  # in one frame: twice those of 4K
 SETTINGS_BYTES = 2**22  # a file that describes something: a preset, an experiment, a dataset's features
 LIST_BYTES = 2**28  # a file with a line for each episode or case

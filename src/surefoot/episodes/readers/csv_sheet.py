@@ -20,6 +20,7 @@ from surefoot.base.types import Array
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 100  # how far down the header may be
 _BATCH = 2**17  # cells held as Python strings at a time
+_CELL_BYTES = 32  # that an empty one takes on its way into a column
 LONGEST_LINE, MOST_COLUMNS = 2**20, 2**14
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 
@@ -173,7 +174,7 @@ def _body(
         if any(map(str.strip, row[width:])):
             raise misfit(line, len(row))
         if len(row) < width:
-            allowance.spend(4 * (width - len(row)))
+            allowance.spend(_CELL_BYTES * (width - len(row)))
             short.append((line, len(row)))
             row += [""] * (width - len(row))
         lines.append(line)

@@ -43,6 +43,7 @@ def assemble(recording: Recording, columns: Columns, embed: bool) -> Episodes:
     if not usable and not rows.observation_names:
         hint = " Or observe its cameras alone, with --camera all." if recording.cameras else ""
         raise SurefootError(f"{no_column('observation', list(recording.numbers), source)}{hint}")
+    rows.check_magnitudes()
     parts = rows.names, rows.split(rows.observations), rows.split(rows.actions), recording.outcomes
     items = [Episode(*fields, deadline=recording.deadline) for fields in zip(*parts, strict=True)]
     verdicts = [recording.verdict]

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.limits import check_dimensions
+from surefoot.base.limits import LARGEST_NUMBER, check_dimensions
 from surefoot.base.types import Array
 from surefoot.episodes.readers.columns import dimension_names
+
+_SHORTEST_STEP = 1e-9  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,18 @@ class Rows:
         dimensions = dimension_names(observed, labels), dimension_names(acted, labels)
         return cls(source, names, owners, observations, actions, *dimensions, times, frames)
 
+    def check_magnitudes(self) -> None:
+        """Loggers write the largest float for a reading that is missing. It would spoil every statistic."""
+        for values, names in ((self.observations, self.observation_names), (self.actions, self.action_names)):
+            extreme = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+            if LARGEST_NUMBER < extreme < np.inf:  # Episodes names what is not finite
+                row, column = np.argwhere(np.abs(values.astype(np.float64)) > LARGEST_NUMBER)[0]
+                raise SurefootError(
+                    f"{self.source}, episode {self.names[self.owners[row]]}: {names[column]} is "
+                    f"{values[row, column]:g}, and the limit is {LARGEST_NUMBER:g}. "
+                    "Repair the value or remove the episode."
+                )
+
     def split(self, values: Array) -> list[Array]:
         """(N, width) values as float32, an episode at a time. Rows that are in order are not copied."""
         with np.errstate(over="ignore"):  # Episodes names the value that became infinite
@@ -78,8 +92,9 @@ class Rows:
         """The frame rate, as stated or else from the timestamps; and notes."""
         gaps = np.empty(0)
         if self.times is not None:
-            gaps = np.concatenate([np.diff(self.times[rows]) for rows in self.groups])
-            gaps = gaps[np.isfinite(gaps) & (gaps > 0)]
+            with np.errstate(over="ignore", invalid="ignore"):
+                gaps = np.concatenate([np.diff(self.times[rows]) for rows in self.groups])
+            gaps = gaps[(gaps >= _SHORTEST_STEP) & (gaps < LARGEST_NUMBER)]
         if not gaps.size:
             return stated, [] if stated else ["The frame rate is not recorded. --fps gives it."]
         usual = np.quantile(gaps, 0.5, method="lower")

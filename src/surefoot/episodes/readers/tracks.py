@@ -19,7 +19,8 @@ from surefoot.episodes.readers.outcomes import from_column
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.rows import Rows
 
-Kind: TypeAlias = Literal["vector", "bulk", "camera", "text"]  # bulk: a depth map, say, or a point cloud
+# bulk: a depth map, say, or a point cloud. other: dates, records or complex numbers.
+Kind: TypeAlias = Literal["vector", "bulk", "camera", "text", "other"]
 
 _BLOCK = 32  # steps held at a time
 _LONGEST_VECTOR = 1000  # of a feature with several axes
@@ -46,7 +47,7 @@ class Track:
         if self.encoded or is_image(shape, dtype):
             return "camera"
         if dtype.kind not in "biuf":
-            return "text"
+            return "text" if dtype.kind in "OSTU" else "other"
         return "bulk" if len(shape) > 1 and math.prod(shape) > _LONGEST_VECTOR else "vector"
 
     @property
@@ -120,17 +121,20 @@ def _choose(archive: Archive, columns: Columns) -> Choice:
     kinds, source = archive.kinds, archive.source
     vectors = keys_of(kinds, "vector")
     usual = [key for key in archive.observation if key in vectors]
-    success = next((key for key in archive.success if key in kinds), "")
+    marks = keys_of(kinds, "vector", "text")
+    success = next((key for key in archive.success if key in marks), "")
     choice = Choice(
         columns.several("observation", kinds, usual, source, optional="camera" in kinds.values()),
         columns.several("action", kinds, archive.action, source),
         timestamp=columns.one("timestamp", vectors, "timestamp", source),
-        success=columns.one("success", keys_of(kinds, "vector", "text"), success, source),
+        success=columns.one("success", marks, success, source),
     )
     for key in (*choice.observation, *choice.action):
-        if kinds[key] in ("camera", "text"):
-            what = "images: name it with --camera" if kinds[key] == "camera" else "text: name another column"
-            raise SurefootError(f"{source}: {key} holds {what}.")
+        if kinds[key] == "camera":
+            raise SurefootError(f"{source}: {key} holds images: name it with --camera.")
+        if kinds[key] in ("text", "other"):
+            what = "text" if kinds[key] == "text" else "no real numbers"
+            raise SurefootError(f"{source}: {key} holds {what}: name another column.")
     return choice
 
 
@@ -145,6 +149,10 @@ def _load(archive: Archive, choice: Choice) -> tuple[dict[str, Array], list[int]
             allowance.spend(steps=lengths[-1], episodes=1)
             for key, matrices in parts.items():
                 track = _track(tracks, key, where, lengths[-1])
+                if track.kind != archive.kinds[key]:
+                    raise SurefootError(
+                        f"{where}: {key} is of another type than before. Repair or remove it."
+                    )
                 allowance.spend(lengths[-1] * track.step_bytes)
                 matrices.append(track.matrix())
                 if (width := matrices[-1].shape[1]) != matrices[0].shape[1]:
