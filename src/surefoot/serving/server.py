@@ -16,7 +16,7 @@ from surefoot.base.draws import check_seed
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Location
 from surefoot.serving.access import Access
-from surefoot.serving.session import Service, Session
+from surefoot.serving.session import Service, Session, warm_up
 from surefoot.workflows.inputs import AnyAgent, as_agent
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def serve(
             f"--spread {agent.playing.spread:g}."
         )
     service = Service.of(agent, every_step, deadline, check_seed(seed))
+    warm_up(service)
     return Server(service, access, access.listen(host, port))
 
 

@@ -118,3 +118,9 @@ class Session:
         if last is None or not 0 < step - last.step <= len(last.commands):
             return None
         return self._follower.previous(Gap(last.numbers, last.commands[: step - last.step], numbers))
+
+
+def warm_up(service: Service) -> None:
+    """A first decision loads compiled code that no robot should wait for. A foreign policy is not called."""
+    if not (service.agent.foreign or service.agent.layout.cameras):
+        Session(service, 0).answer({"state": np.zeros(service.agent.layout.observation_dim)})
