@@ -71,7 +71,7 @@ def test_every_way_of_saving_gives_the_same_episodes(log, text):
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(st.data(), st.sampled_from([(",", "."), (";", ","), ("\t", ".")]))
 def test_any_numbers_survive_any_row_order(tmp_path_factory, data, style):
-    number = st.floats(allow_nan=False, allow_infinity=False, width=32)
+    number = st.floats(-(2.0**49), 2.0**49, width=32)
     truth = data.draw(
         st.lists(st.lists(st.tuples(number, number), min_size=1, max_size=5), min_size=1, max_size=12)
     )
@@ -167,7 +167,7 @@ def test_folder_without_an_episode_column_has_an_episode_a_file(tmp_path):
         (CLEAN.replace("_y", "_x"), "two columns named 'observation_x'"),
         (CLEAN.replace("0.75", "NaN"), "line 3: observation_x is 'NaN'"),
         (CLEAN.replace("0.75", ""), "line 3: observation_x is empty"),
-        (CLEAN.replace("0.75", "1e60"), "episode 2, frame 1: observation_x is inf"),
+        (CLEAN.replace("0.75", "1e60"), "episode 2, frame 1: observation_x is 1e+60"),
         (CLEAN.replace("0.75,", ""), "line 3 has 5 cell"),
         (CLEAN.replace("0.75", "0,75"), "line 3 has 7 cell"),
         (CLEAN.replace(",11,", ',"1,100",'), "line 3: observation_y is '1,100'"),
@@ -192,3 +192,28 @@ def test_a_spreadsheets_total_is_not_an_episode(tmp_path):
         read(tmp_path / "log.csv")
     (tmp_path / "log.csv").write_text("episode,observation,action\na\0,1,2\na,3,4\n")
     assert [(e.name, len(e)) for e in read(tmp_path / "log.csv")] == [("a", 2)]
+
+
+def test_a_kind_of_space_does_not_split_an_episode(tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "episode,observation,action\nrun\xa0a,1,2\nrun a,3,4\nrun  a,5,6\n", "utf-8"
+    )
+    (tmp_path / "outcomes.csv").write_text("episode,outcome\nRun\xa0A,success\n", "utf-8")
+    [episode] = read(tmp_path / "log.csv", Columns(outcomes=tmp_path / "outcomes.csv"))
+    assert (episode.name, len(episode), episode.outcome) == ("run a", 3, "success")
+
+
+def test_logs_with_their_columns_in_different_orders_are_not_mixed(tmp_path):
+    (tmp_path / "a.csv").write_text("episode,observation_x,observation_y,action\n0,1,2,3\n")
+    (tmp_path / "b.csv").write_text("episode,observation_y,observation_x,action\n0,2,1,3\n")
+    first = read(tmp_path / "a.csv")
+    with pytest.raises(SurefootError, match="observation's columns are in another order"):
+        first + read(tmp_path / "b.csv")
+    both = first + read(tmp_path / "b.csv", Columns(observation=first.schema.observation_names))
+    assert both.observations.tolist() == [[1, 2], [1, 2]]
+
+
+def test_a_number_that_stands_for_no_reading_is_refused(tmp_path):
+    (tmp_path / "log.csv").write_text("episode,observation,action\n0,1,2\n1,-3.4e38,4\n")
+    with pytest.raises(SurefootError, match=r"episode 1, frame 0: observation is -3\.4e\+38"):
+        read(tmp_path / "log.csv")

@@ -189,7 +189,7 @@ def test_bad_datasets_name_the_cause(tmp_path, options, message):
 def test_a_file_cut_short_is_named(tmp_path, name):
     file = dataset(tmp_path) / name
     file.write_bytes(file.read_bytes()[:-9])
-    with pytest.raises(SurefootError, match=f"{file.name} is damaged"):
+    with pytest.raises(SurefootError, match=f"{file.name}(, line 3,)? is damaged"):
         read(tmp_path)
 
 

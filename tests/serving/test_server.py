@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 import socket
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
 
 import surefoot
 from surefoot.base import wire
@@ -68,6 +70,23 @@ def test_a_policy_is_never_asked_for_one_task_and_left_to_do_another(serving, cl
     for prompt in ({}, {"prompt": ""}, {"prompt": "push  the t"}):
         assert client.ask({"state": STATE, **prompt})["actions"].shape == (1, 2)
     assert "does the task 'Push the T'" in client.ask({"state": STATE, "prompt": "lift the cup"})
+
+
+def test_episodes_and_connections_that_have_ended_leave_nothing_behind(forecasting, serving):
+    server = serving(forecasting)
+
+    def objects_after(connections):
+        for _ in range(connections):
+            with connect(server.address) as connection:
+                connection.recv(30)
+                for step in (0, 8, 0, 8):
+                    connection.send(wire.pack({"state": STATE, "step": step}))
+                    assert isinstance(connection.recv(30), bytes)
+        gc.collect()
+        return len(gc.get_objects())
+
+    before = objects_after(10)
+    assert objects_after(100) - before < 200  # the last connection may not have been cleared yet
 
 
 def test_a_bad_message_costs_only_its_own_connection(agent, serving, client_of, caplog):

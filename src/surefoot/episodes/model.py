@@ -138,6 +138,15 @@ class Schema(Settings):
                 f"actions of {self.action_dim}, but {theirs} has {other.observation_dim} and "
                 f"{other.action_dim}. Both must come from the same task."
             )
+        for role, own, others in (
+            ("observation", self.observation_names, other.observation_names),
+            ("action", self.action_names, other.action_names),
+        ):
+            if own != others and sorted(own) == sorted(others):
+                raise SurefootError(
+                    f"The {role}'s columns are in another order: {mine} has {', '.join(own):.200}, but "
+                    f"{theirs} has {', '.join(others):.200}. Give one order with --{role}-column."
+                )
 
 
 GAMES = Schema(observation_names=("steps_left",), action_names=("move",))

@@ -149,7 +149,8 @@ def _unpack(
     """Each episode's array, as a view of one that is filled a few rows at a time."""
     layout = list(zip(counts, shapes, strict=True))
     ends = [0, *accumulate(0 if shape is None else count * math.prod(shape) for count, shape in layout)]
-    values, filled = np.empty(min(ends[-1], stored_values(file, [name])), dtype), 0
+    values: Array = np.empty(min(ends[-1], stored_values(file, [name])), dtype)
+    filled = 0
     for batch in row_batches(file, [name]) if ends[-1] else ():
         part = batch[name].flatten().to_numpy(zero_copy_only=False)
         values[filled : filled + len(part)] = part

@@ -10,6 +10,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Settings
 from surefoot.control.agent import Agent
 from surefoot.control.observations import flatten
+from surefoot.episodes.model import Schema
 
 OBSERVATION_KEYS = ("observation", "obs", "state", "observation/state", "observation.state")
 OPTIONAL_KEYS = ("reset", "seed", "step", "previous")
@@ -44,18 +45,18 @@ def observation_in(request: Mapping[Any, Any], agent: Agent) -> Any:
     names = agent.layout.number_names
     for reading in [*readings, entries] if entries else []:
         with suppress(SurefootError, RecursionError):
-            if len(flatten(reading, names)) == len(names) or not agent.layout.observation_names:
+            if len(flatten(reading, agent.layout)) == len(names) or not agent.layout.observation_names:
                 return reading
     wanted = f"{len(names)} numbers ({', '.join(names):.200})" if names else "an observation"
-    got = ", ".join(f"{key!r:.40}{_size(value)}" for key, value in list(entries.items())[:10])
+    got = ", ".join(f"{key!r:.40}{_size(value, agent.layout)}" for key, value in list(entries.items())[:10])
     raise SurefootError(
         f"This agent needs {wanted}: one array under any of the keys {', '.join(OBSERVATION_KEYS)}, "
         f"or the environment's own dictionary. The request has {got or 'no such key'}."
     )
 
 
-def _size(value: Any) -> str:
+def _size(value: Any, layout: Schema) -> str:
     try:
-        return f" with {len(flatten(value))} numbers"
+        return f" with {len(flatten(value, layout))} numbers"
     except (SurefootError, RecursionError):
         return " with something other than numbers"

@@ -62,6 +62,7 @@ class Session:
         self._seed: int | None = None  # the latest that the client gave
         self._guessing = True  # until the client shows that it marks its episodes
 
+    @np.errstate(over="ignore")  # what overflows float32 is refused as infinite
     def answer(self, request: dict[Any, Any]) -> dict[str, Any]:
         agent, started = self._agent, perf_counter()
         check_prompt(request, agent)
@@ -91,7 +92,7 @@ class Session:
         layout = self._service.agent.layout
         numbers = np.zeros(layout.observation_dim, np.float32)
         if names := layout.number_names:
-            numbers[: len(names)] = flatten(observation, names)
+            numbers[: len(names)] = flatten(observation, layout)
         require_finite(numbers, layout.observation_names, "The observation")
         return numbers
 

@@ -11,7 +11,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.limits import check_dimensions
 from surefoot.base.types import Array
 from surefoot.episodes.readers.columns import Choice, Columns, by_number, listed, matching, no_column
-from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, whole
+from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, tidied
 from surefoot.episodes.readers.files import files_in
 from surefoot.episodes.readers.outcomes import from_column, words_in
 from surefoot.episodes.readers.recording import Recording
@@ -132,7 +132,7 @@ def _named(sheet: Sheet, column: str) -> tuple[list[str], Array]:
     spellings: dict[str, str] = {}
 
     def key(text: str) -> str:
-        if not (name := whole(text.replace("\0", ""))):
+        if not (name := tidied(text)):
             raise ValueError
         return spellings.setdefault(name.lower(), name)
 

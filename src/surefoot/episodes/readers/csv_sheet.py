@@ -114,9 +114,9 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
     return Sheet(file, delimiter, header, pa.chunked_array(chunks), np.array(lines))
 
 
-def whole(text: str) -> str:
-    """Spreadsheets and data frames write 3 as 3.0."""
-    return re.sub(r"^(\d+)[.,]00?$", r"\1", text)
+def tidied(text: str) -> str:
+    """With plain, single spaces, and 3 for the 3.0 that spreadsheets and data frames write."""
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", " ".join(text.replace("\0", "").split()))
 
 
 def _lines(stream: TextIO, file: Path) -> Iterator[str]:

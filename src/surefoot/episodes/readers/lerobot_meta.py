@@ -87,9 +87,10 @@ def read_entries(root: Path, allowance: Allowance) -> list[Entry]:
                 videos = {name.removeprefix("videos/"): row[name] for name in filmed}
                 entries.append(Entry.model_validate(row | {"videos": videos}))
     if not entries and (file := root / "meta/episodes.jsonl").exists():
-        with decoding(file):
-            lines = io.StringIO(read_text(file, LIST_BYTES))
-            entries += map(Entry.model_validate_json, filter(str.strip, lines))
+        for number, line in enumerate(io.StringIO(read_text(file, LIST_BYTES)), 1):
+            if line.strip():
+                with decoding(f"{file}, line {number},"):
+                    entries.append(Entry.model_validate_json(line))
     return entries
 
 

@@ -12,7 +12,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.episodes.model import Episode, Outcome
 from surefoot.episodes.readers.columns import listed
-from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, whole
+from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, tidied
 from surefoot.episodes.readers.rows import Rows
 
 _MEANINGS = {
@@ -91,7 +91,7 @@ def from_side_file(file: Path, episodes: Sequence[Episode], source: object) -> t
 
 def _meaning(word: object) -> Outcome:
     text = word.decode(errors="replace") if isinstance(word, bytes) else str(word)
-    return _MEANINGS[whole(" ".join(text.split())).lower()]
+    return _MEANINGS[tidied(text).lower()]
 
 
 def _last_word(words: Array, column: str | None, where: str) -> Outcome:
@@ -124,5 +124,5 @@ def _side_column(sheet: Sheet, names: Sequence[str]) -> str:
 
 def _plain(name: str) -> str:
     """3, 3.0, 003, demo_3 and Episode_000003 are one name."""
-    number = re.fullmatch(r"(?:(?:demo|episode)[ _-]?)?(\d+)", name := whole(name.lower()))
+    number = re.fullmatch(r"(?:(?:demo|episode)[ _-]?)?(\d+)", name := tidied(name.lower()))
     return number[1].lstrip("0") or "0" if number else name

@@ -42,7 +42,8 @@ class Rows:
         labels: Mapping[str, Sequence[str]] | None = None,
     ) -> "Rows":
         """From columns that are each (N, width). A recording of pixels alone observes none."""
-        check_dimensions(*(sum(v.shape[1] for v in part.values()) for part in (observed, acted)), source)
+        observation_dim, action_dim = (sum(v.shape[1] for v in part.values()) for part in (observed, acted))
+        check_dimensions(observation_dim, action_dim, source)
         observations, actions = (_side_by_side([*part.values()], len(owners)) for part in (observed, acted))
         dimensions = dimension_names(observed, labels), dimension_names(acted, labels)
         return cls(source, names, owners, observations, actions, *dimensions, times, frames)
@@ -53,8 +54,10 @@ class Rows:
             extreme = max(float(values.max(initial=0)), -float(values.min(initial=0)))
             if LARGEST_NUMBER < extreme < np.inf:  # Episodes names what is not finite
                 row, column = np.argwhere(np.abs(values.astype(np.float64)) > LARGEST_NUMBER)[0]
+                owner = self.owners[row]
+                frame = self.groups[owner].tolist().index(row)
                 raise SurefootError(
-                    f"{self.source}, episode {self.names[self.owners[row]]}: {names[column]} is "
+                    f"{self.source}, episode {self.names[owner]}, frame {frame}: {names[column]} is "
                     f"{values[row, column]:g}, and the limit is {LARGEST_NUMBER:g}. "
                     "Repair the value or remove the episode."
                 )
