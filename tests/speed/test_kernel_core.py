@@ -20,13 +20,13 @@ def mean_plan(points, query, table, starts, lengths, length, reach, most, tags=N
     tree = build_tree(points[order], basis, None if absent is None else np.flatnonzero(absent[order]))
     tags, none = np.full(count, -1) if tags is None else tags, np.zeros((count, 1), np.float32)
     frames = tuple(values[order] for values in (tags, none, none, starts, lengths))
-    plans = np.empty((1, 1, length, table.shape[1]), np.float32)
+    plans = np.empty((1, 1, length * table.shape[1]), np.float32)
     settings = np.ones(points.shape[1]), int(tags.max()) + 1, reach, min(most, count), 1.0, True
     asked = query[None], np.array(held, np.int64), np.full((1, 1, 2), 0.5)
     draw_plans(
         tuple(tree), frames, *settings, table, *asked, plans, np.empty((1, 1, 0)), np.empty((1, 1), int)
     )
-    return plans[0, 0]
+    return plans.reshape(length, -1)
 
 
 def shares(points, query, reach, most, **others):

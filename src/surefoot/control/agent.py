@@ -20,6 +20,7 @@ from surefoot.control.playing import Playing
 from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Schema
 from surefoot.policies.foreign.head import ForeignHead
+from surefoot.policies.kernel import KernelHead
 from surefoot.policies.proposer import Proposer
 
 if TYPE_CHECKING:  # an agent with no network never imports PyTorch
@@ -46,6 +47,11 @@ class Agent:
     _player: Player | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
+        encoder, features = self.encoder, self.encoder.features + self.encoder.critic_features
+        columns = [*encoder.angles, *(feature.highest_column for feature in features)]
+        inside = all(0 <= column < self.layout.observation_dim for column in columns)
+        if not (encoder.is_blank or (inside and encoder.actions.fit_in(self.layout))):
+            raise SurefootError("The agent's features or actions do not suit its own columns. Fit it again.")
         EXECUTORS[self.playing.executor].check(self.encoder, self.proposer)
         if self.playing.spread:
             require_known_actions(self.encoder, "--spread")
@@ -188,7 +194,8 @@ class Agent:
         """A hash of all that shapes its behaviour."""
         playing = self.playing.but(spread_on_hardware=False)
         settings: list[Settings] = [self.encoder, playing, self.proposer.settings]
-        weights, task = [self.proposer.weights()], ""
+        head = self.proposer
+        weights, task = [head.fingerprint if isinstance(head, KernelHead) else head.weights()], ""
         if self.foreign:  # what is learnt about it changes nothing, until that is used to vary or steer
             used = playing.spread or not EXECUTORS[playing.executor].open_loop
             settings, task = settings[:2] if used else [playing], self.foreign.settings.task or ""

@@ -38,7 +38,7 @@ def with_cameras(numbers: Array, raw: Sequence[Any], layout: Schema) -> Array:
 def flatten(observation: Any, layout: Schema) -> Array:
     """One float32 vector, without images. A dictionary's keys follow the layout, or else the alphabet."""
     if isinstance(observation, np.ndarray) and observation.dtype.kind == "f":
-        return observation.astype(np.float32).ravel()
+        return _single(observation)
     parts = _numbers(observation)
     if len(parts) == 1:
         return next(iter(parts.values()))
@@ -89,12 +89,17 @@ def _is_image(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim == 3
 
 
+@np.errstate(over="ignore")  # what is too large becomes infinity, which is then refused by name
+def _single(values: Any) -> Array:
+    return np.array(values, np.float32).ravel()
+
+
 def _numbers(observation: Any) -> dict[str, Array]:
     """The parts that are numbers. Text in a dictionary, such as a prompt, is for a foreign policy to read."""
     parts = [(key, value) for key, value in _leaves(observation) if not (key and isinstance(value, str))]
     try:
-        return {key: np.array(value, np.float32).ravel() for key, value in parts if not _is_image(value)}
-    except (TypeError, ValueError) as error:
+        return {key: _single(value) for key, value in parts if not _is_image(value)}
+    except (OverflowError, TypeError, ValueError) as error:
         raise SurefootError("An observation must be numbers, or a dictionary of them.") from error
 
 

@@ -4,9 +4,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from surefoot.base.compiled import compiled
 from surefoot.base.types import Array, Settings
 from surefoot.encoding.plant import Plant, identify
-from surefoot.episodes.model import Episodes
+from surefoot.episodes.model import Episodes, Schema
 from surefoot.episodes.windows import Plans
 
 ActionKind: TypeAlias = Literal["positions", "rates"]
@@ -27,6 +28,15 @@ class Actions(Settings):
     step_size: tuple[float, ...] = ()  # root mean square of one step's travel
     route_size: tuple[float, ...] = ()  # root mean square of the travel in ROUTE_STEPS
 
+    def fit_in(self, layout: Schema) -> bool:
+        """Whether every size and column suits the layout. Compiled code relies on that."""
+        size, plant = layout.action_dim, self.plant
+        by_action = [self.low, self.high, self.step_size, self.route_size, self.anchors or self.low]
+        columns = [column for column, _, _ in self.anchors]
+        if plant:
+            by_action, columns = [*by_action, *plant.matrix], [*columns, *plant.columns]
+        return {*map(len, by_action)} == {size} and all(0 <= c < layout.observation_dim for c in columns)
+
     def anchor(self, observations: Array) -> Array:
         """(B, A) the action that stays where it is."""
         if not self.anchors:
@@ -37,7 +47,7 @@ class Actions(Settings):
     def travel(self, observations: Array, chunks: Array) -> Array:
         """How far (B, ..., L, A) chunks have led from their start by each step, in the actions' units."""
         if self.kind == "rates":
-            return np.cumsum(chunks, axis=-2)
+            return running_sums(chunks)
         return np.asarray(
             chunks - np.expand_dims(self.anchor(observations), tuple(range(1, chunks.ndim - 1)))
         )
@@ -76,11 +86,26 @@ class Actions(Settings):
 
     def destinations(self, observations: Array, chunks: Array) -> Array:
         """(B, ..., A) where chunks lead in ROUTE_STEPS, in route units."""
-        steps = chunks[..., :ROUTE_STEPS, :]
-        last = (
-            np.ones((1, steps.shape[-2]), np.float32) @ steps if self.kind == "rates" else steps[..., -1:, :]
+        return np.asarray(
+            self.travel(observations, chunks[..., :ROUTE_STEPS, :])[..., -1, :] * self.route_units
         )
-        return np.asarray(self.travel(observations, last)[..., 0, :] * self.route_units)
+
+
+def running_sums(chunks: Array) -> Array:
+    """Along the steps of (..., L, A) chunks, as float32. `np.cumsum` is slow across so short a last axis."""
+    sums = chunks.astype(np.float32, order="C")
+    _accumulate(sums.ravel(), chunks.shape[-2], chunks.shape[-1])
+    return sums
+
+
+@compiled
+def _accumulate(cells: Array, length: int, width: int) -> None:
+    for chunk in range(0, len(cells), max(length * width, 1)):
+        for axis in range(width):
+            total = np.float32(0)
+            for step in range(length):
+                cell = np.uint64(chunk + step * width + axis)
+                cells[cell] = total = total + cells[cell]
 
 
 def understand_actions(

@@ -6,8 +6,10 @@ y[t+1] = y[t] + matrix · v[t] + noise · ξ                y is some columns of
 
 from functools import lru_cache
 from itertools import product
+from typing import Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from surefoot.base.types import Array, Settings
 from surefoot.encoding.features import wrap
@@ -22,10 +24,16 @@ class Plant(Settings):
     columns: tuple[int, ...]
     wraps: tuple[bool, ...]  # which of them are wrapping angles
     matrix: tuple[tuple[float, ...], ...]  # (D, A)
-    delay: int  # steps
-    lag: float  # steps
+    delay: int = Field(ge=0, le=1000)  # steps
+    lag: NonNegativeFloat  # steps
     noise: tuple[float, ...]  # (D,) standard deviation of one step's unexplained motion
     explained: float  # the least share of a column's motion that the commands explain
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        if not self.columns or {len(self.wraps), len(self.matrix), len(self.noise)} != {len(self.columns)}:
+            raise ValueError("wraps, matrix and noise need one entry for each column")
+        return self
 
     @property
     def map(self) -> Array:

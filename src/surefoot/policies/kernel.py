@@ -5,23 +5,25 @@ A bandwidth that is chosen from the data keeps to the 64 nearest frames that it 
 Plans are averaged within a route and never across routes, since the mean of left and right hits the post.
 """
 
-from functools import cached_property, partial
+import hashlib
+from functools import cached_property
 
 import numpy as np
 
 from surefoot.base.draws import Draws, generator
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Weights
-from surefoot.encoding.actions import ROUTE_STEPS
+from surefoot.encoding.actions import ROUTE_STEPS, running_sums
 from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.windows import Plans
 from surefoot.policies.bandwidth import NEIGHBOURS, REACH, choose_widths
-from surefoot.policies.neighbours import LARGEST, build_tree, sketch_basis, tree_order
+from surefoot.policies.neighbours import LARGEST, basis_rows, build_tree, sketch_basis, tree_order
 from surefoot.policies.proposer import KernelSettings, Proposal, Request
 from surefoot.policies.routes import Frames, draw_plans
 
 _ANY_ROUTE = np.empty(0, np.int64)
+_HUGE = float(np.finfo(np.float32).max)
 
 
 class KernelHead:
@@ -31,9 +33,9 @@ class KernelHead:
         self, settings: KernelSettings, encoder: Encoder, weights: Weights, absent: Array | None = None
     ) -> None:
         self.settings, self.encoder, self._weights = settings, encoder, weights
+        _check(weights, encoder)
         self.widths, points = weights["widths"], weights["points"]
-        self._core = partial(
-            draw_plans,
+        self._memory = (  # the first arguments of `draw_plans`
             tuple(build_tree(points, weights["basis"], absent)),
             tuple(weights[name] for name in Frames._fields),
             self.widths,
@@ -47,6 +49,14 @@ class KernelHead:
     def weights(self) -> Weights:
         return self._weights
 
+    @cached_property
+    def fingerprint(self) -> Weights:
+        """Stands for its weights, which are too many to hash again for every way of playing."""
+        digest = hashlib.sha256()
+        for name in sorted(self._weights):
+            digest.update(self._weights[name].ravel().data)
+        return {"fingerprint": np.frombuffer(digest.digest(), np.uint8)}
+
     def without(self, observations: Array) -> "KernelHead":
         points, given = self._weights["points"], _points(self.encoder.places(observations), self.widths)
         column, row = int(np.isfinite(self.widths).argmax()), f"V{points[0].nbytes}"
@@ -59,11 +69,14 @@ class KernelHead:
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal:
         shape, size = (len(at), request.count), self._weights["commands"].shape[1]
         table = self._with_slips if request.corrections else self._weights["commands"]
-        plans = np.empty((*shape, request.length, table.shape[1]), np.float32)
+        plans = np.empty((*shape, request.length * table.shape[1]), np.float32)
         poses, tags = np.empty((*shape, table.shape[1] - size)), np.empty(shape, np.int64)
         held = _ANY_ROUTE if request.routes is None else request.routes
         uniforms = draws.uniform("kernel", request.count, 2)
-        self._core(table, self.encoder.places(at.observations), held, uniforms, plans, poses, tags)
+        draw_plans(
+            *self._memory, table, self.encoder.places(at.observations), held, uniforms, plans, poses, tags
+        )
+        plans = plans.reshape(*shape, request.length, table.shape[1])
         if not request.corrections:
             return Proposal(plans, tags)
         return Proposal(plans[..., :size], tags, self._corrections(at, poses, plans[..., size:]))
@@ -77,7 +90,7 @@ class KernelHead:
         assert plant is not None
         # A mean of angles across their seam means nothing, so those start from the present pose.
         offsets = np.where(plant.wraps, 0, poses - at.observations[:, None, plant.columns])
-        return np.cumsum(np.concatenate([offsets[:, :, None], slips], axis=2), axis=2)
+        return running_sums(np.concatenate([offsets[:, :, None], slips], axis=2, dtype=np.float32))
 
 
 def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, seed: int) -> KernelHead:
@@ -115,6 +128,36 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
     weights = {name: np.ascontiguousarray(values[order]) for name, values in by_frame.items()}
     shared = {"commands": plans.commands, "slips": slips, "widths": widths, "basis": basis}
     return KernelHead(settings, encoder, weights | shared)
+
+
+def _check(weights: Weights, encoder: Encoder) -> None:
+    """The compiled core checks no index, and a saved head may come from anyone."""
+    count, rows, plant = len(weights["points"]), len(weights["commands"]), encoder.actions.plant
+    axes, size, posed = (
+        len(encoder.place_cameras),
+        encoder.layout.action_dim,
+        len(plant.columns) if plant else 0,
+    )
+    expected = {
+        "points": ((count, axes), np.float32),
+        "widths": ((axes,), np.float64),
+        "basis": ((basis_rows(axes), axes), np.float32),
+        "destinations": ((count, size), np.float32),
+        "poses": ((count, posed), np.float32),
+        "commands": ((rows, size), np.float32),
+        "slips": ((rows, posed), np.float32),
+    } | dict.fromkeys(("tags", "starts", "lengths"), ((count,), np.int64))
+    ranges = {"tags": (-1, count), "starts": (0, rows), "lengths": (1, rows), "points": (-LARGEST, LARGEST)}
+    ranges |= {"widths": (np.finfo(float).tiny, np.inf), "basis": (-LARGEST, LARGEST)}
+    for name, (shape, kind) in expected.items():
+        values, (least, most) = weights[name], ranges.get(name, (-_HUGE, _HUGE))
+        sound = count and (values.shape, values.dtype) == (shape, kind)
+        if not sound or (values.size and not least <= values.min() <= values.max() <= most):
+            raise SurefootError(f"The kernel head's {name} are damaged. Fit it again.")
+    if (weights["starts"] + weights["lengths"]).max() > rows or weights["tags"].min() < 0 <= weights[
+        "tags"
+    ].max():
+        raise SurefootError("The kernel head's plans or tags are damaged. Fit it again.")
 
 
 def _points(places: Array, widths: Array) -> Array:

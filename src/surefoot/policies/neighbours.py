@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from surefoot.base.compiled import helper
+from surefoot.base.compiled import compiled, helper
 from surefoot.base.types import Array
 
 LARGEST = 1e12  # of a coordinate, so that squared distances fit in single precision
@@ -30,9 +30,13 @@ class Tree(NamedTuple):
     boxes: Array  # (nodes, 2, S) the least and greatest of each node's sketches
 
 
+def basis_rows(size: int) -> int:
+    return 1 if size <= _SKETCH else 1 + _SKETCH
+
+
 def sketch_basis(points: Array) -> Array:
     size = points.shape[1]
-    if size <= _SKETCH:
+    if basis_rows(size) == 1:
         return np.zeros((1, size), np.float32)
     sample = points[:: -(-len(points) // _SAMPLE)].astype(np.float64)
     centred = sample - sample.mean(axis=0)
@@ -91,7 +95,7 @@ class Room(NamedTuple):
     gaps: Array  # and the squared distance to each
 
 
-@helper
+@compiled
 def room_for(tree: Tree, most: int) -> Room:
     size = 2 * most + _LEAF
     return Room(
@@ -118,7 +122,7 @@ def search(tree: Tree, query: Array, limit: float, most: int, tags: Array, tag: 
             along += (query[column] - basis[0, column]) * basis[axis + 1, column]
         sketch[axis] = along
 
-    first_leaf, bound, count, full = len(boxes) // 2, np.float32(limit), 0, most
+    first_leaf, bound, count, full = len(boxes) // 2, np.float32(limit), np.int64(0), most
     nodes[0], gaps[0], depth = 1, 0, 1
     while depth:
         depth -= 1

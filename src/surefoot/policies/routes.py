@@ -39,19 +39,17 @@ def draw_plans(
     places: Array,  # (B, P)
     held: Array,  # (B,) a tag to keep to, or -1; or empty
     uniforms: Array,  # (B, K, 2)
-    plans: Array,  # out (B, K, L, C)
+    plans: Array,  # out (B, K, L·C)
     poses: Array,  # out (B, K, D), where D may be 0
     tags: Array,  # out (B, K)
 ) -> None:
     tree, frames, draws = Tree(*tree_fields), Frames(*frame_fields), tags.shape[1]
     room, query = room_for(tree, most), np.empty(len(widths), np.float32)
     found, weights = room.found, room.squares
-    members, offsets, routes = (
-        np.empty(most + 1, np.uint32),
-        np.empty(most + 4, np.uint64),
-        np.empty(most, np.uint32),
-    )
-    shares, ended = np.empty(most + 4, np.float32), np.empty(plans.shape[2] + 1, np.float32)
+    members, shares = np.empty(most + 1, np.uint32), np.empty(most + 4, np.float32)
+    routes, offsets = np.empty(most, np.uint32), np.empty(most + 4, np.uint64)
+    cells, ended = table.ravel(), np.empty(plans.shape[2] // table.shape[1] + 1, np.float32)
+    sums = np.empty(plans.shape[2], np.float32)
     ends = np.empty((frames.destinations.shape[1], most), np.float32)
     modes = np.empty((_MOST_CLIMBS + 1, len(ends)), np.float32)
     masses, drawn = np.empty(tag_count or _MOST_CLIMBS, np.float32), np.empty(draws, np.uint32)
@@ -65,8 +63,12 @@ def draw_plans(
             count = search(tree, query, limit, wanted, frames.tags, tag if attempt < 2 else -1, room)
             if count:
                 break
+        if not count:  # every distance overflowed
+            count, found[0] = 1, 0
         for i in range(count):
-            weights[i] = _kernel(weights[i]) if count > 1 else np.float32(1)
+            weights[i] = _kernel(weights[i])
+        if count == 1:  # which may be out of reach
+            weights[0] = 1
         for i in range(count):
             routes[i] = frames.tags[found[i]] if tag_count else _UNKNOWN
         route_count = tag_count
@@ -83,14 +85,16 @@ def draw_plans(
             if average and k and drawn[twin] == drawn[k]:
                 _repeat(plans, poses, row, twin, k)
                 continue
-            size = 0
+            size = np.int64(0)
             for i in range(count):
                 members[np.uint64(size)], shares[np.uint64(size)] = found[i], weights[i]
                 size += routes[i] == drawn[k]
             if not average:
                 members[0], size = members[_pick(shares, size, uniforms[row, k, 1])], 1
-            _mean_pose(frames, members, shares, size, poses[row, k])
-            _mean_plan(frames, table, members, shares, size, offsets, ended, plans[row, k])
+            _mean_pose(frames.poses, members, shares, size, poses, row, k)
+            _mean_plan(frames, cells, members, shares, size, offsets, ended, sums)
+            for cell in range(len(sums)):
+                plans[row, k, cell] = sums[cell]
 
 
 @helper
@@ -190,69 +194,64 @@ def _pick(weights: Array, count: int, uniform: float) -> int:
 
 
 @helper
-def _mean_pose(frames: Frames, members: Array, shares: Array, count: int, pose: Array) -> None:
-    for axis in range(len(pose)):
-        total, mass = 0.0, 0.0
+def _mean_pose(poses: Array, members: Array, shares: Array, count: int, out: Array, row: int, k: int) -> None:
+    for axis in range(out.shape[2]):
+        total, mass, origin = np.float32(0), np.float32(0), poses[members[0], axis]
         for i in range(count):
-            total, mass = total + np.float64(shares[i]) * frames.poses[members[i], axis], mass + shares[i]
-        pose[axis] = total / mass
+            total, mass = total + shares[i] * (poses[members[i], axis] - origin), mass + shares[i]
+        out[row, k, axis] = np.float64(origin) + total / mass
 
 
 @helper
 def _mean_plan(
     frames: Frames,
-    table: Array,
+    cells: Array,
     members: Array,
     shares: Array,
     count: int,
     offsets: Array,
     ended: Array,
-    plan: Array,
+    sums: Array,
 ) -> None:
     """The weighted mean of the real steps of some plans. Where all have ended, the last step repeats."""
-    length, width = plan.shape
-    sums, cells = plan.reshape(-1), table.reshape(-1)
+    length = len(ended) - 1
+    width, whole = len(sums) // length, 0
     for cell in range(len(sums)):
         sums[cell] = 0
     for step in range(len(ended)):
         ended[step] = 0  # the weight of the plans that have so many real steps
-    whole, mass = np.uint64(0), np.float32(0)
     for i in range(count):
-        start, real, share = (
-            np.uint64(frames.starts[members[i]] * width),
-            frames.lengths[members[i]],
-            shares[i],
-        )
+        start, real = np.uint64(frames.starts[members[i]] * width), frames.lengths[members[i]]
         if real >= length:
-            offsets[whole], shares[whole], whole, mass = start, share, whole + np.uint64(1), mass + share
+            offsets[np.uint64(whole)], shares[np.uint64(whole)], whole = start, shares[i], whole + 1
             continue
-        ended[real] += share
+        ended[real] += shares[i]
         for cell in range(real * width):
-            sums[cell] += share * cells[start + np.uint64(cell)]
-    for i in range(whole, whole + np.uint64(3)):
+            sums[cell] += shares[i] * cells[start + np.uint64(cell)]
+    for i in range(whole, whole + 3):
         offsets[i], shares[i] = offsets[0], 0
-    for i in range(0, np.int64(whole), 4):  # four plans a pass, since a plan is short
-        a, b, c, d = offsets[i], offsets[i + 1], offsets[i + 2], offsets[i + 3]
-        p, q, r, s = shares[i], shares[i + 1], shares[i + 2], shares[i + 3]
-        for cell in range(np.uint64(len(sums))):
-            sums[cell] += (
-                p * cells[a + cell] + q * cells[b + cell] + r * cells[c + cell] + s * cells[d + cell]
-            )
+    for i in range((whole + 3) // 4):  # four plans a pass, since a plan is short
+        a, b, c, d = offsets[4 * i], offsets[4 * i + 1], offsets[4 * i + 2], offsets[4 * i + 3]
+        p, q, r, s = shares[4 * i], shares[4 * i + 1], shares[4 * i + 2], shares[4 * i + 3]
+        for at in range(np.uint64(len(sums))):
+            sums[at] += p * cells[a + at] + q * cells[b + at] + r * cells[c + at] + s * cells[d + at]
 
+    mass = np.float32(0)
+    for i in range(whole):
+        mass += shares[i]
     ended[length] = mass
     for step in range(length - 1, 0, -1):
         ended[step] += ended[step + 1]  # now the weight of those that have at least so many
     for step in range(length):
         mass = ended[step + 1]
-        for column in range(width):
-            plan[step, column] = plan[step, column] / mass if mass > 0 else plan[step - 1, column]
+        for cell in range(step * width, (step + 1) * width):
+            sums[cell] = sums[cell] / mass if mass > 0 else sums[cell - width]
 
 
 @helper
 def _repeat(plans: Array, poses: Array, row: int, source: int, target: int) -> None:
     """Slice assignment, which takes Numba seconds to compile, as loops."""
-    given, copy = plans[row, source].reshape(-1), plans[row, target].reshape(-1)
-    for cell in range(len(given)):
-        copy[cell] = given[cell]
+    for cell in range(plans.shape[2]):
+        plans[row, target, cell] = plans[row, source, cell]
     for axis in range(poses.shape[2]):
         poses[row, target, axis] = poses[row, source, axis]

@@ -140,18 +140,23 @@ def step_of(sequences: Array, steps: Array) -> Array:
 
 
 def clipped(chunks: Array, low: Array, high: Array) -> Array:
-    """A float32 copy of (..., A) commands, between (A,) bounds. `np.clip` is slow along so short an axis."""
-    copy = chunks.astype(np.float32, order="C")
-    _clip(copy.ravel(), low, high)
-    return copy
+    """A float32 copy of (..., L, A) commands, within (A,) bounds. `np.clip` is slow along so short an axis."""
+    if chunks.shape[-1] != len(low):
+        raise IndexError("The chunks and their bounds differ in size.")
+    out = np.empty(chunks.shape, np.float32)
+    _clip(np.ascontiguousarray(chunks, np.float32).ravel(), chunks.shape[-2], low, high, out.ravel())
+    return out
 
 
 @compiled
-def _clip(cells: Array, low: Array, high: Array) -> None:
-    for axis in range(len(low)):
-        least, most = low[axis], high[axis]
-        for cell in range(np.uint64(axis), np.uint64(len(cells)), np.uint64(len(low))):
-            cells[cell] = min(max(cells[cell], least), most)
+def _clip(cells: Array, length: int, low: Array, high: Array, out: Array) -> None:
+    bounds = np.empty((2, length * len(low)), np.float32)
+    for i in range(bounds.shape[1]):
+        bounds[0, i], bounds[1, i] = low[i % len(low)], high[i % len(low)]
+    for chunk in range(0, len(cells), bounds.shape[1]):
+        for i in range(bounds.shape[1]):
+            cell = np.uint64(chunk + i)
+            out[cell] = min(max(cells[cell], bounds[0, i]), bounds[1, i])
 
 
 @compiled

@@ -11,6 +11,7 @@ from surefoot.base.compiled import compiled
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control.executors.commit import Commit, Stage, clipped, require_known_actions, step_of
+from surefoot.encoding.actions import running_sums
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.plant import RESPONSES, Plant
 from surefoot.policies.proposer import Proposal, Proposer, Request
@@ -58,10 +59,11 @@ class Track(Commit):
 
     def start(self, rows: Array, observations: Array, proposal: Proposal, played: Array) -> None:
         super().start(rows, observations, proposal, played)
-        self._targets[rows] = observations[:, None, self._plant.columns]
-        self._targets[rows, 1:] += self._plant.moves(self.chunks[rows]).cumsum(axis=1)
+        travel = self._plant.moves(running_sums(self.chunks[rows]))
+        offsets = np.concatenate([np.zeros_like(travel[:, :1]), travel], axis=1)
         if proposal.corrections is not None:
-            self._targets[rows] += step_of(proposal.corrections, played)[:, : self.length + 1]
+            offsets += step_of(proposal.corrections, played)[:, : self.length + 1]
+        self._targets[rows] = offsets + observations[:, None, self._plant.columns]
 
     def command(self, observations: Array) -> Array:
         commands = super().command(observations)
@@ -70,18 +72,23 @@ class Track(Commit):
 
     def _steer(self, observations: Array) -> Array:
         rest, gain, latency = self._response.see(observations[:, self._plant.columns])
-        here, ahead = self._target(self.ages + latency), self._target(self.ages + latency + 1)
+        here, ahead = np.empty((2, *rest.shape))
+        _targets_at(self._targets, self.ages + latency, here, ahead)
         wanted = (ahead - here + _STIFFNESS * self._plant.wrapped(here - rest)) / gain
         planned = step_of(self.chunks, self.ages)
-        return clipped(planned + self._plant.commands(wanted - self._plant.moves(planned)), *self._range)[
-            :, None
-        ]
+        commands = planned + self._plant.commands(wanted - self._plant.moves(planned))
+        return clipped(commands[:, None], *self._range)
 
-    def _target(self, times: Array) -> Array:
-        """The target at fractional steps. Past the chunk's end it carries straight on."""
-        steps = np.minimum(times.astype(int), self.length - 1)
-        before, after = step_of(self._targets, steps), step_of(self._targets, steps + 1)
-        return np.asarray(before + (times - steps)[:, None] * (after - before))
+
+@compiled
+def _targets_at(targets: Array, times: Array, here: Array, ahead: Array) -> None:
+    """The targets at fractional steps, and a step later. Past the chunk's end they carry straight on."""
+    for row in range(len(times)):
+        for out, time in (here, times[row]), (ahead, times[row] + 1):
+            step = min(int(time), targets.shape[1] - 2)
+            for axis in range(targets.shape[2]):
+                before, after = targets[row, step, axis], targets[row, step + 1, axis]
+                out[row, axis] = before + (time - step) * (after - before)
 
 
 class _Response:
