@@ -84,11 +84,12 @@ class Agent:
         player = self._player or self._playing(observation)
         self.seen = self.observe(observation)
         commands, self.decided = player.act(self.seen[None], _ONE, self._kept(observation))
-        if self.decided and (forecaster := self.valid_forecaster):
+        if self.forecaster and self.decided and (forecaster := self.valid_forecaster):
             self.success_probability = float(self.decided.forecasts[0])
             if alarm := forecaster.settings.alarm:
                 self.alarm = self.alarm or self.success_probability < alarm.threshold
-        return np.asarray(commands[0])
+        command: Array = commands[0]
+        return command
 
     def decide(self, observation: Any, previous: Any = None, step: int = 0) -> Array:
         """A whole horizon's commands at once, in place of `act`. `previous` was observed a step earlier."""
@@ -117,7 +118,7 @@ class Agent:
 
     def observe(self, observation: Any) -> Array:
         """A raw observation as the agent's numbers, embeddings included. `act` takes these too."""
-        layout = self.layout
+        layout = self.encoder.layout
         values, names = flatten(observation, layout), layout.observation_names
         if layout.cameras:
             values = with_cameras(values[None], [observation], layout)[0]
@@ -130,7 +131,7 @@ class Agent:
 
     def _kept(self, observation: Any) -> list[Any] | None:
         """A copy for a foreign policy, which may read it after the caller has reused the original."""
-        return [deepcopy(observation)] if self.foreign else None
+        return [deepcopy(observation)] if isinstance(self.proposer, ForeignHead) else None
 
     def player(self, seeds: Array, deadline: int | None, limits: Array | None) -> Player:
         return (LatePlayer if self.playing.delay else Player)(self, seeds, deadline, limits)

@@ -66,7 +66,7 @@ def _feature_name(key: str) -> str:
 
 
 def all_finite(values: Array) -> bool:
-    return bool(np.count_nonzero(np.isfinite(values)) == values.size)  # a third of the time of `all`
+    return 0 not in np.isfinite(values).tobytes()  # a third of the time of `all`
 
 
 def require_finite(observations: Array, names: tuple[str, ...], where: str) -> None:

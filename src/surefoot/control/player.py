@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -102,12 +103,12 @@ class Player:
         mismatch: Callable[[Array], Array | None] | None = None,
     ) -> Choice:
         """Draw candidates and pick one. It changes nothing, so it can run while commands are sent."""
-        agent, playing, draws = self.agent, self.agent.playing, Draws.at(self._seeds[rows], step)
+        agent, playing, draws = self.agent, self.agent.playing, Draws.at(self._seeds.take(rows), step)
         count, length = max(request.count, playing.candidates), max(request.length, self._judged)
         if (count, length) != (request.count, request.length):
             request = replace(request, count=count, length=length)
-        if agent.foreign:
-            proposal = _propose_apart(agent.foreign, rows, at, request, draws)
+        if isinstance(agent.proposer, ForeignHead):
+            proposal = _propose_apart(agent.proposer, rows, at, request, draws)
         else:
             proposal = agent.proposer.propose(at, request, draws)
         chunks = proposal.chunks
@@ -122,22 +123,21 @@ class Player:
         misfits = mismatch(chunks) if mismatch else self.executor.mismatch(rows, chunks)
         if request.opening is not None:  # the critics judge what will really be sent
             chunks[:, :, : request.opening.shape[1]] = request.opening[:, None]
-        steps_left, played, probabilities = self._deadline - step, 0 * rows, _filled((len(rows), 1), 1.0)
+        steps_left, (played, probabilities, forecasts) = self._deadline - step, _lone(len(rows))
         if count > 1:
             probabilities = self._chances(at, steps_left, chunks, misfits)
             played = controllers.pick(probabilities, draws.uniform("play"))
-
         if self._forecaster:
             forecasts = self._forecaster.judge(at, steps_left, step_of(chunks, played)[:, None])[:, 0]
-        else:
-            forecasts = _filled(len(rows), np.nan)
-        steps, routes = _filled(len(rows), step), step_of(proposal.routes, played)
-        decided = Decided(rows, steps, chunks[:, :, : self._judged], probabilities, played, routes, forecasts)
+        judged, routes = chunks[:, :, : self._judged], step_of(proposal.routes, played)
+        decided = Decided(
+            rows, np.array(step).repeat(len(rows)), judged, probabilities, played, routes, forecasts
+        )
         return Choice(decided, at.observations, Proposal(chunks, proposal.routes, proposal.corrections))
 
     def _chances(self, at: Situations, steps_left: int, chunks: Array, misfits: Array | None) -> Array:
         """(rows, K) the probability of playing each candidate."""
-        chooser, allowed = self.agent.chooser, _filled(chunks.shape[:2], True)
+        chooser, allowed = self.agent.chooser, np.ones(chunks.shape[:2], bool)
         if misfits is not None:
             last = chunks.shape[1] // 4 if chooser else 0  # a chooser is left some room to choose
             allowed = misfits <= np.sort(misfits)[:, last, None]
@@ -164,11 +164,10 @@ def _propose_apart(
     for alone in np.arange(len(rows))[:, None]:
         with blaming(rows[alone], "the policy", calls):
             chunks[alone] = head.propose(at.only(alone), request, Draws(draws.keys[alone])).chunks
-    return Proposal(chunks, _filled(chunks.shape[:2], -1))
+    return Proposal(chunks, np.full(chunks.shape[:2], -1))
 
 
-def _filled(shape: int | tuple[int, ...], value: float) -> Array:
-    """`np.full` in a quarter of its time, which tells on a single robot's decision."""
-    array = np.empty(shape, type(value))
-    array.fill(value)
-    return array
+@lru_cache(maxsize=512)
+def _lone(rows: int) -> tuple[Array, Array, Array]:
+    """What is played, its probability and its forecast, with one candidate and no critic. They are shared."""
+    return np.zeros(rows, int), np.ones((rows, 1)), np.full(rows, np.nan)

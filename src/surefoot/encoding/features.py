@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
@@ -31,6 +31,9 @@ class Feature(Settings):
             raise ValueError("a frame turns exactly two columns")
         return self
 
+    def __hash__(self) -> int:
+        return hash(self.columns)  # taken at every decision, and far quicker than pydantic's
+
     @property
     def highest_column(self) -> int:
         return max(*self.columns, *self.minus, self.frame or 0)
@@ -42,60 +45,58 @@ class Feature(Settings):
 
 def compute(features: tuple[Feature, ...], observations: Array, previous: Array) -> Array:
     """(B, F) features side by side."""
-    size, recipes = _recipes(features)
-    out = np.empty((len(observations), size), np.float32)
+    size, highest_column, recipe = _recipe(features)
     now, before = np.ascontiguousarray(observations, np.float32), np.ascontiguousarray(previous, np.float32)
-    for recipe in recipes:
-        _fill(out, now, before, *recipe)
+    if highest_column >= now.shape[1] or now.shape != before.shape:
+        raise IndexError("The observations lack a column that a feature reads.")
+    out = np.empty((len(now), size), np.float32)
+    _fill(out, now, before, recipe)
     return out
 
 
+_TERM = np.dtype(  # one column of a feature; -1 stands for no column
+    [(name, np.int64) for name in ("column", "minus", "frame", "partner", "target", "cosine")]
+    + [(name, np.float64) for name in ("point", "squash", "change", "angle")]
+)
+
+
 @lru_cache(maxsize=32)
-def _recipes(features: tuple[Feature, ...]) -> tuple[int, list[tuple[Any, ...]]]:
-    """How many numbers they give, and each one's fields as `_fill` takes them."""
-    size, recipes = 0, []
+def _recipe(features: tuple[Feature, ...]) -> tuple[int, int, Array]:
+    """How many numbers they give, the highest column that they read, and their terms."""
+    size, terms = 0, list[tuple[float, ...]]()
     for f in features:
-        arrays = np.array(f.columns, np.int64), np.array(f.minus, np.int64), np.array(f.point, float)
-        frame = -1 if f.frame is None else f.frame
-        recipes.append((size, *arrays, f.change, frame, f.angle, float(f.squash or 0), f.highest_column))
+        frame, count = -1 if f.frame is None else f.frame, len(f.columns)
+        for i, column in enumerate(f.columns):
+            minus, point = f.minus[i] if f.minus else -1, f.point[i] if f.point and not f.change else 0
+            places = column, minus, frame, 1 - 2 * i, size + i, size + count + i
+            terms.append((*places, point, f.squash or 0, f.change, f.angle))
         size += f.size
-    return size, recipes
+    return size, max([f.highest_column for f in features], default=-1), np.array(terms, _TERM)
 
 
 @compiled
-def _fill(
-    out: Array,
-    now: Array,
-    before: Array,
-    start: int,
-    columns: Array,
-    minus: Array,
-    point: Array,
-    change: bool,
-    frame: int,
-    angle: bool,
-    squash: float,
-    highest_column: int,
-) -> None:
-    if highest_column >= now.shape[1] or now.shape != before.shape:
-        raise IndexError("The observations lack a column that a feature reads.")
-    values = np.empty(len(columns))
+def _fill(out: Array, now: Array, before: Array, terms: Array) -> None:
+    values = np.empty(len(terms))
     for row in range(len(now)):
-        for i in range(len(columns)):
-            value = np.float64(now[row, columns[i]]) - (now[row, minus[i]] if len(minus) else 0)
-            if change:
-                value -= np.float64(before[row, columns[i]]) - (before[row, minus[i]] if len(minus) else 0)
-            values[i] = value - (point[i] if len(point) and not change else 0)
-        if frame >= 0:
-            x, y, cos, sin = values[0], values[1], math.cos(now[row, frame]), math.sin(now[row, frame])
-            values[0], values[1] = cos * x + sin * y, cos * y - sin * x
-        for i in range(len(columns)):
-            value = values[i]
-            if squash:
-                value = math.tanh(((value + math.pi) % math.tau - math.pi if angle else value) / squash)
-            elif angle:
-                value, out[row, start + len(columns) + i] = math.sin(value), math.cos(value)
-            out[row, start + i] = value
+        for i in range(len(terms)):
+            term = terms[i]
+            value = np.float64(now[row, term.column]) - (now[row, term.minus] if term.minus >= 0 else 0)
+            if term.change:
+                value -= np.float64(before[row, term.column]) - (
+                    before[row, term.minus] if term.minus >= 0 else 0
+                )
+            values[i] = value - term.point
+        for i in range(len(terms)):
+            term, value = terms[i], values[i]
+            if term.frame >= 0:  # its partner in the pair is the next term or the last
+                turn = now[row, term.frame]
+                value = math.cos(turn) * value + term.partner * math.sin(turn) * values[i + term.partner]
+            if term.squash:
+                value = (value + math.pi) % math.tau - math.pi if term.angle else value
+                value = math.tanh(value / term.squash)
+            elif term.angle:
+                value, out[row, term.cosine] = math.sin(value), math.cos(value)
+            out[row, term.target] = value
 
 
 @lru_cache(maxsize=32)

@@ -67,7 +67,7 @@ class KernelHead:
         return KernelHead(self.settings, self.encoder, self._weights, absent)
 
     def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal:
-        shape, size = (len(at), request.count), self._weights["commands"].shape[1]
+        shape, size = (len(at.observations), request.count), self._weights["commands"].shape[1]
         table = self._with_slips if request.corrections else self._weights["commands"]
         plans = np.empty((*shape, request.length * table.shape[1]), np.float32)
         poses, tags = np.empty((*shape, table.shape[1] - size)), np.empty(shape, np.int64)

@@ -42,6 +42,7 @@ class Commit:
         self.chunks = np.zeros((stage.size, self.length, len(stage.low)), np.float32)
         self.ages = np.zeros(stage.size, np.int64)  # steps played of the chunk in force
         self.terms = np.zeros(stage.size, np.int64)  # steps to play of it; 0 before the first
+        self._request = Request(1, self.length)
         self._low, self._high = np.array([stage.low, stage.high], np.float32)
 
     @classmethod
@@ -50,11 +51,11 @@ class Commit:
 
     def due(self, observations: Array) -> Array:
         """(B,) which rows decide at this step."""
-        return np.asarray(self.ages >= self.terms)
+        return self.ages >= self.terms
 
     def request(self, rows: Array) -> Request:
         """The least that it needs from the proposer."""
-        return Request(1, self.length)
+        return self._request
 
     def mismatch(self, rows: Array, chunks: Array) -> Array | None:
         """(rows, K) how badly each candidate suits it, or None if all are alike."""
@@ -140,23 +141,24 @@ def step_of(sequences: Array, steps: Array) -> Array:
 
 
 def clipped(chunks: Array, low: Array, high: Array) -> Array:
-    """A float32 copy of (..., L, A) commands, within (A,) bounds. `np.clip` is slow along so short an axis."""
+    """A float32 copy of (B, K, L, A) chunks, within (A,) bounds. `np.clip` is slow along so short an axis."""
     if chunks.shape[-1] != len(low):
         raise IndexError("The chunks and their bounds differ in size.")
     out = np.empty(chunks.shape, np.float32)
-    _clip(np.ascontiguousarray(chunks, np.float32).ravel(), chunks.shape[-2], low, high, out.ravel())
+    _clip(np.ascontiguousarray(chunks, np.float32), low, high, out)
     return out
 
 
 @compiled
-def _clip(cells: Array, length: int, low: Array, high: Array, out: Array) -> None:
-    bounds = np.empty((2, length * len(low)), np.float32)
+def _clip(chunks: Array, low: Array, high: Array, out: Array) -> None:
+    cells, kept = chunks.ravel(), out.ravel()
+    bounds = np.empty((2, chunks.shape[2] * len(low)), np.float32)
     for i in range(bounds.shape[1]):
         bounds[0, i], bounds[1, i] = low[i % len(low)], high[i % len(low)]
     for chunk in range(0, len(cells), bounds.shape[1]):
         for i in range(bounds.shape[1]):
             cell = np.uint64(chunk + i)
-            out[cell] = min(max(cells[cell], bounds[0, i]), bounds[1, i])
+            kept[cell] = min(max(cells[cell], bounds[0, i]), bounds[1, i])
 
 
 @compiled

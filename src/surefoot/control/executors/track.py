@@ -77,7 +77,7 @@ class Track(Commit):
         wanted = (ahead - here + _STIFFNESS * self._plant.wrapped(here - rest)) / gain
         planned = step_of(self.chunks, self.ages)
         commands = planned + self._plant.commands(wanted - self._plant.moves(planned))
-        return clipped(commands[:, None], *self._range)
+        return clipped(commands[:, None, None], *self._range)[:, 0]
 
 
 @compiled
