@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 
 import gymnasium as gym
 import numpy as np
@@ -54,16 +53,14 @@ ALTERNATIVES = [  # optional keys override the server's estimates, and so stand 
 
 
 class Watched(WebsocketClientPolicy):
-    """The stock client, noting each request's time and the step that the server took it for."""
+    """The stock client, noting the step that the server took each request for."""
 
-    def __init__(self, port, seconds, steps):
+    def __init__(self, port, steps):
         super().__init__("127.0.0.1", port)
-        self.seconds, self.steps = seconds, steps
+        self.steps = steps
 
     def infer(self, obs):
-        started = perf_counter()
         reply = super().infer(obs)
-        self.seconds.append(perf_counter() - started)
         self.steps.append(reply["step"])
         return reply
 
@@ -83,19 +80,19 @@ def episode(env, policy, client, seed):
 
 
 def play(agent, client, seeds):
-    env, policy, succeeded, seconds, counted = gym.make(PUSHT), None, [], [], 0
+    env, policy, succeeded, counted = gym.make(PUSHT), None, [], 0
     with surefoot.serve(agent, port=0, every_step=client.every_step) as server:
         horizon, steps = server.metadata["action_horizon"], []
         for seed in seeds.tolist():
             if policy is None or client.reconnects:
-                connection = Watched(server.port, seconds, steps)
+                connection = Watched(server.port, steps)
                 policy = ActionChunkBroker(connection, horizon) if client.broker else connection
             succeeded.append(episode(env, policy, client, seed))
             counted += steps == list(range(0, horizon * len(steps), horizon))
             steps.clear()
             if client.reconnects:
                 connection._ws.close()  # the client has no public way to hang up
-    return np.array(succeeded), counted, 1000 * np.array(seconds)
+    return np.array(succeeded), counted
 
 
 def rate(succeeded):
@@ -109,16 +106,15 @@ def main(agent: Path, episodes: int = 200, seed: int = 0, alternatives: bool = F
     own = surefoot.rollout(loaded, PUSHT, episodes, keep_candidates=False, seed=seed, workers=1).succeeded
 
     def rows():
-        yield "In process: `rollout`", rate(own), "", "", ""
+        yield "In process: `rollout`", rate(own), "", ""
         for client in (ALTERNATIVES if alternatives else CLIENTS)[:clients]:
-            succeeded, counted, milliseconds = play(loaded, client, seeds)
+            succeeded, counted = play(loaded, client, seeds)
             low, high = difference(succeeded, own, paired=True)
             lead = f"{100 * (succeeded.mean() - own.mean()):+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
-            times = "{:.1f}, {:.1f}".format(*np.percentile(milliseconds, [50, 99]))
-            typer.echo(f"{client.name}: {rate(succeeded)}, {lead}, {counted}, {times}", err=True)
-            yield client.name, rate(succeeded), lead, counted, times
+            typer.echo(f"{client.name}: {rate(succeeded)}, {lead}, {counted}", err=True)
+            yield client.name, rate(succeeded), lead, counted
 
-    headings = ("Client", "Success %", "Less in process", "Counted right", "ms a request: median, 99 %")
+    headings = ("Client", "Success %", "Less in process", "Counted right")
     print_table(f"{episodes} episodes (95 % intervals)", headings, rows())
 
 

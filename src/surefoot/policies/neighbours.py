@@ -17,7 +17,8 @@ LARGEST = 1e12  # of a coordinate, so that squared distances fit in single preci
 ANYWHERE = 1e33  # a squared distance that every point is within
 _ABSENT = 1e17  # where a leaf's empty places are
 _LEAF = 64
-_SKETCH = 32
+_SHORT = 32  # axes, up to which points are their own sketch
+_KEPT, _LONGEST_SKETCH = 0.98, 128  # a sketch has the axes for this share of the variance, up to so many
 _SAMPLE = 4096  # points that the principal axes are taken from
 
 
@@ -30,18 +31,15 @@ class Tree(NamedTuple):
     boxes: Array  # (nodes, 2, S) the least and greatest of each node's sketches
 
 
-def basis_rows(size: int) -> int:
-    return 1 if size <= _SKETCH else 1 + _SKETCH
-
-
 def sketch_basis(points: Array) -> Array:
     size = points.shape[1]
-    if basis_rows(size) == 1:
+    if size <= _SHORT:
         return np.zeros((1, size), np.float32)
     sample = points[:: -(-len(points) // _SAMPLE)].astype(np.float64)
-    centred = sample - sample.mean(axis=0)
-    axes = eigh(centred.T @ centred, subset_by_index=(size - _SKETCH, size - 1))[1]
-    return np.vstack([sample.mean(axis=0), axes.T[::-1]], dtype=np.float32)
+    centred, most = sample - sample.mean(axis=0), min(size // 2, _LONGEST_SKETCH)
+    variances, axes = eigh(centred.T @ centred, subset_by_index=(size - most, size - 1))
+    needed = np.searchsorted(variances[::-1].cumsum(), _KEPT * np.square(centred).sum())
+    return np.vstack([sample.mean(axis=0), axes.T[::-1][: 8 * (needed // 8 + 1)]], dtype=np.float32)
 
 
 def tree_order(points: Array, basis: Array) -> Array:
