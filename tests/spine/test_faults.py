@@ -12,6 +12,7 @@ import pytest
 import surefoot
 from surefoot import Outcome, SurefootError
 from surefoot.base.draws import episode_seeds
+from surefoot.control import faults
 from surefoot.control.copies import Fleet
 from surefoot.control.faults import PATIENCE, Faults
 
@@ -29,7 +30,7 @@ class Walk(gym.Env):
     """Shows its place, seed and step, and succeeds at step 9. The seeds in `bad` go wrong at step 4."""
 
     observation_space, action_space = gym.spaces.Box(-1e9, 1e9, (3,)), gym.spaces.Box(-1, 1, (1,))
-    resets, closes = [], []
+    resets, closes, seed = [], [], None
 
     def __init__(self, fault=None, bad=(), hardware=False):
         self.fault, self.bad, self.metadata = fault, bad, {"hardware": hardware}
@@ -60,8 +61,8 @@ class Walk(gym.Env):
         return seen.get(fault, self.state), reward, won or fault == "ends in NaN", False, {"is_success": won}
 
     def close(self):
-        self.closes.append(getattr(self, "seed", None))
-        if self.fault == "step raises" and self.seed in self.bad:
+        self.closes.append(self.seed)
+        if self.fault == "step raises" and self.seed in self.bad and self.closes.count(self.seed) < 3:
             raise RuntimeError("it cannot even close")
 
 
@@ -153,6 +154,48 @@ def test_a_bad_first_seed_does_not_condemn_an_environment():
     assert play("reset raises", [0, 1]).successes == 6
     with pytest.raises(SurefootError, match="Walk-v0 raised OSError"):
         play("reset raises", range(100))
+
+
+@pytest.mark.parametrize("fault", ["step raises", "NaN", "chunk", "policy hangs"])
+def test_a_fault_on_hardware_releases_the_robot_and_stops_the_run(fault):
+    arguments = {"fault": fault, "bad": SEEDS[1:2], "hardware": True}
+    env = surefoot.Environment("Walk-v0", arguments, timeout=TIMEOUT if "hangs" in fault else 60)
+    with pytest.raises(SurefootError, match="At step 4"):
+        surefoot.rollout(walker(fault, SEEDS[1:2]), env, 6)
+    assert (Walk.resets, Walk.closes[-1]) == (SEEDS[:2], SEEDS[1])
+    assert [episode.outcome for episode in surefoot.read("runs/journal")] == [Outcome.SUCCESS, Outcome.ABORT]
+
+
+DEAF = """
+import signal, time
+import gymnasium as gym
+from surefoot.control import faults
+from surefoot.tasks.slalom.env import Slalom
+
+
+class Deaf(Slalom):
+    metadata = {}
+
+    def reset(self, *, seed=None, options=None):
+        if seed == %d:  # as native code is, to Python's handlers
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM})
+            time.sleep(1000)
+        return super().reset(seed=seed)
+
+
+faults._GRACE = 4
+gym.register("Deaf-v0", Deaf, max_episode_steps=3)
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_stuck_in_native_code_costs_one_episode(agent, tmp_path, monkeypatch):
+    (tmp_path / "deaf.py").write_text(DEAF % (SEEDS[0] + 25))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(faults, "_GRACE", faults._GRACE)
+    surefoot.rollout(agent, "surefoot/Slalom-v0", 1)  # so that no worker has to compile
+    played = surefoot.rollout(agent, surefoot.Environment("deaf:Deaf-v0", timeout=2), 26, workers=2).played
+    assert [episode.outcome for episode in played] == [Outcome.TIMEOUT] * 25 + [Outcome.ABORT]
 
 
 def test_a_broken_copy_is_closed_and_replaced():

@@ -2,7 +2,7 @@
 
 import hashlib
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -111,8 +111,8 @@ class Agent:
             raise SurefootError("Call agent.reset() before an episode's first act().")
         if self._player is None:
             if (met := self.meeting(observation)) is not self:
-                self.encoder, self.proposer, self.playing = met.encoder, met.proposer, met.playing
-                self.__dict__.pop("identity", None)
+                vars(self).pop("identity", None)
+                vars(self).update({f.name: getattr(met, f.name) for f in fields(self) if f.init})
             self._player = self.player(*self._start)
         return self._player
 

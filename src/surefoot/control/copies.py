@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.progress import announce
 from surefoot.base.types import Array
 from surefoot.control.faults import blaming
 from surefoot.control.observations import flatten, with_cameras
@@ -105,6 +106,7 @@ class Separate:
 
     def __init__(self, fleet: Fleet[gym.Env[Any, Any]], layout: Schema) -> None:
         self._fleet, self._layout = fleet, layout
+        self._sizes = len(layout.number_names), layout.observation_dim
         self.raw: list[Any] = []
 
     def reset(self, seeds: Array) -> Array:
@@ -133,10 +135,11 @@ class Separate:
         self._keep(row, env.reset(seed=int(seeds[row]))[0])
 
     def _keep(self, row: int, observation: Any) -> None:
-        self.raw[row] = deepcopy(observation)  # an environment may reuse its buffer
+        # An environment may reuse its buffer.
+        self.raw[row] = observation.copy() if isinstance(observation, np.ndarray) else deepcopy(observation)
         self._numbers[row] = numbers = flatten(observation, self._layout)
-        if len(numbers) not in (wanted := len(self._layout.number_names), self._layout.observation_dim):
-            raise SurefootError(f"Its observation has {len(numbers)} numbers, not {wanted}.")
+        if len(numbers) not in self._sizes:
+            raise SurefootError(f"Its observation has {len(numbers)} numbers, not {self._sizes[0]}.")
 
     def _observe(self, rows: list[int]) -> Array:
         observations = np.zeros((len(self.raw), self._layout.observation_dim), np.float32)
@@ -168,5 +171,10 @@ class Lent(Separate):
 
     def close(self) -> None:
         """If an episode broke off: a robot must not run on with its last command."""
-        if self._running:
-            self._env.close()
+        try:
+            if self._running:
+                self._env.close()
+        except Exception as error:  # which must not cost the record of the episode
+            announce(
+                f"The hardware could not be closed, so stop it yourself: {type(error).__name__}: {error}"
+            )

@@ -4,9 +4,12 @@ Every call of a user's code is made inside `blaming`. While the rollout loop kee
 cause and goes on. Anywhere else, as in `agent.act`, errors pass and there is no time limit.
 """
 
+import faulthandler
 import math
+import os
 import signal
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -19,6 +22,7 @@ from surefoot.base.progress import announce
 
 TIMEOUT = 120.0  # seconds for one reset, step or chunk
 PATIENCE = 8  # episodes that may all break off at the start, before playing on is pointless
+_GRACE = 60.0  # seconds more, after which a worker that is stuck in native code ends itself
 _LONGEST_ALARM = 1e8  # seconds; the timer takes no more
 
 
@@ -34,15 +38,32 @@ class Faults:
         self.causes: dict[int, str] = {}
         self.sound = np.ones(size, bool)
         self.step: int | None = None
+        self._alarmed: int | None = None  # the thread that an alarm interrupts
+        self._expendable = bool(os.environ.get("SUREFOOT_WORKER"))
+        self._ends_at = -math.inf
 
     @contextmanager
     def kept(self) -> Iterator["Faults"]:
         with ExitStack() as undo:
             undo.callback(_kept.reset, _kept.set(self))
-            if _can_interrupt():
+            # Python runs a signal's handler only on the main thread, and Windows has no alarm.
+            if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
+                self._alarmed = threading.get_ident()
                 undo.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, _interrupt))
                 undo.callback(signal.setitimer, signal.ITIMER_REAL, *signal.setitimer(signal.ITIMER_REAL, 0))
+            if self._expendable:
+                undo.callback(faulthandler.cancel_dump_traceback_later)
             yield self
+
+    def set_alarm(self, seconds: float) -> bool:
+        """Whether it could. It rings again and again, in case the code hangs as it cleans up."""
+        if seconds > _LONGEST_ALARM or threading.get_ident() != self._alarmed:
+            return False
+        if self._expendable and abs(time.monotonic() + seconds + _GRACE - self._ends_at) > _GRACE / 4:
+            self._ends_at = time.monotonic() + seconds + _GRACE  # seldom moved, since that starts a thread
+            faulthandler.dump_traceback_later(seconds + _GRACE, exit=True, file=2)
+        signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+        return True
 
     def note(self, row: int, what: str) -> None:
         self.causes.setdefault(row, _cause(self.step, what))
@@ -84,11 +105,10 @@ class blaming:
 
     def __init__(self, rows: Iterable[int], culprit: str, calls: float = 1) -> None:
         self._rows, self._culprit, self._seconds = rows, culprit, allowance(calls)
-        self._timed = self._seconds < _LONGEST_ALARM and _can_interrupt()
 
     def __enter__(self) -> None:
-        if self._timed:  # it rings again, in case the code hangs as it cleans up
-            signal.setitimer(signal.ITIMER_REAL, self._seconds, self._seconds)
+        faults = _kept.get()
+        self._timed = faults is not None and faults.set_alarm(self._seconds)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         if self._timed:
@@ -113,11 +133,6 @@ def limited(culprit: str, timeout: float, calls: int = 1) -> Iterator[None]:
         yield
     if faults.causes:
         raise SurefootError(faults.causes[0])
-
-
-def _can_interrupt() -> bool:
-    """Python runs a signal's handler only on the main thread, and Windows has no alarm."""
-    return hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -80,7 +81,7 @@ def name_of(function: Callable[..., Any]) -> str:
 def find(source: str) -> Any:
     place, _, name = source.rpartition(":")
     if is_file := place.endswith(".py"):
-        if not Path(place).is_file():
+        if not (Path(place).is_file() or os.environ.get("SUREFOOT_WORKER")):  # a worker is sent the file
             raise SurefootError(f"{place} does not exist.")
         sys.path += {str(Path(place).parent)} - set(sys.path)
     try:

@@ -4,12 +4,10 @@ An agent's folder may come from anyone, and its source is code to run or an addr
 So `wrap` notes each source in the user's own configuration, and only noted ones are opened.
 """
 
-import hashlib
 from pathlib import Path
 
-from platformdirs import user_config_path
-
 from surefoot.base.errors import SurefootError
+from surefoot.base.trust import is_trusted
 from surefoot.policies.foreign.function import FunctionPolicy, located
 from surefoot.policies.foreign.policy import Policy
 
@@ -38,23 +36,13 @@ def open_policy(source: str, task: str | None, device: str) -> Policy:
     return FunctionPolicy(source, task)
 
 
-def trust(source: str) -> None:
-    note = _note(source)
-    note.parent.mkdir(parents=True, exist_ok=True)
-    note.write_text(source, encoding="utf-8")
-
-
 def require_trusted(source: str) -> None:
-    if not _note(source).exists():
+    if not is_trusted(source):
         raise SurefootError(
             f"This agent runs {source}, which you have not wrapped on this machine. If you trust it, run "
-            "`surefoot wrap` on that source once."
+            "`surefoot trust` on that source once."
         )
 
 
 def _is_server(source: str) -> bool:
     return source.startswith(("ws://", "wss://"))
-
-
-def _note(source: str) -> Path:
-    return user_config_path("surefoot") / "trusted" / hashlib.sha256(source.encode()).hexdigest()
