@@ -16,6 +16,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 _LIBERTIES = {"reassoc", "contract", "arcp", "nsz"}
 
 
+# An `int` of one type: Numba would compile a helper once more for a counter that starts as a literal.
+int64 = cast(Callable[[Any], int], np.int64)
+
+
 def compiled(function: F) -> F:
     """Compiled at its first call, and then kept on disk. It checks no index and no division."""
     function.__qualname__ += f"_{_borrowed(function)}"  # which names the file that Numba keeps it in
@@ -27,7 +31,7 @@ def helper(function: F) -> F:
 
     With no wrapper and no counting of references, it compiles and runs sooner.
     """
-    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(F, njit(error_model="numpy", fastmath=_LIBERTIES, **bare)(function))
 
 

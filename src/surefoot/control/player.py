@@ -113,7 +113,7 @@ class Player:
             proposal = agent.proposer.propose(at, request, draws)
         chunks = proposal.chunks
         if not all_finite(chunks):
-            broken = ~np.isfinite(chunks).all(axis=(1, 2, 3))
+            broken = np.asarray(~np.isfinite(chunks).all(axis=(1, 2, 3)))
             blame(rows[broken], "the policy gave a chunk with NaN or infinity, which was not sent.", step)
             chunks = np.where(broken[:, None, None, None], 0, chunks)
         if playing.spread:

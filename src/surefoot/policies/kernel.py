@@ -151,7 +151,7 @@ def _check(weights: Weights, encoder: Encoder) -> None:
     ranges |= {"widths": (np.finfo(float).tiny, np.inf), "basis": (-LARGEST, LARGEST)}
     for name, (shape, kind) in expected.items():
         values, (least, most) = weights[name], ranges.get(name, (-_HUGE, _HUGE))
-        sound = count and (values.shape, values.dtype) == (shape, kind)
+        sound = count and values.shape == shape and values.dtype == kind
         if not sound or (values.size and not least <= values.min() <= values.max() <= most):
             raise SurefootError(f"The kernel head's {name} are damaged. Fit it again.")
     if (weights["starts"] + weights["lengths"]).max() > rows or weights["tags"].min() < 0 <= weights[

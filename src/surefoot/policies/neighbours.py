@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from surefoot.base.compiled import compiled, helper
+from surefoot.base.compiled import compiled, helper, int64
 from surefoot.base.types import Array
 
 LARGEST = 1e12  # of a coordinate, so that squared distances fit in single precision
@@ -120,11 +120,11 @@ def search(tree: Tree, query: Array, limit: float, most: int, tags: Array, tag: 
             along += (query[column] - basis[0, column]) * basis[axis + 1, column]
         sketch[axis] = along
 
-    first_leaf, bound, count, full = len(boxes) // 2, np.float32(limit), np.int64(0), most
+    first_leaf, bound, count, full = len(boxes) // 2, np.float32(limit), int64(0), most
     nodes[0], gaps[0], depth = 1, 0, 1
     while depth:
         depth -= 1
-        node = np.int64(nodes[depth])
+        node = int64(nodes[depth])
         if gaps[depth] >= bound:
             continue
         if node < first_leaf:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefoot.base.compiled import compiled, helper
+from surefoot.base.compiled import compiled, helper, int64
 from surefoot.base.types import Array
 from surefoot.encoding.actions import ROUTE_RADIUS
 from surefoot.policies.neighbours import ANYWHERE, LARGEST, Tree, room_for, search
@@ -85,7 +85,7 @@ def draw_plans(
             if average and k and drawn[twin] == drawn[k]:
                 _repeat(plans, poses, row, twin, k)
                 continue
-            size = np.int64(0)
+            size = int64(0)
             for i in range(count):
                 members[np.uint64(size)], shares[np.uint64(size)] = found[i], weights[i]
                 size += routes[i] == drawn[k]
