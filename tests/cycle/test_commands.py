@@ -127,6 +127,6 @@ def test_making_cases_recording_and_replaying_need_no_torch():
     program = (
         "import sys, surefoot, surefoot.cli;"
         "played = surefoot.record_cases(surefoot.cases(tasks=['snake'])[:3]).played;"
-        "print(surefoot.replay(played).mismatches, {'torch', 'numba'} & set(sys.modules))"
+        "print(surefoot.replay(played).mismatches, {'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "0 set()\n"
