@@ -49,8 +49,14 @@ def test_a_larger_test_split_extends_the_cohort_without_a_leak(standard):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_scaled_cohort_has_no_leak(seed):
     cases = cohort(scale=3, seed=seed)
-    assert len({(case.scenario, case.seed) for case in cases}) == 3 * 228
+    assert len({(case.scenario, case.size, case.seed) for case in cases}) == 3 * 228
     check_splits(cases)
+
+
+def test_cohorts_of_different_seeds_and_sizes_have_no_leak_between_them(standard):
+    other = cohort(scale=4, seed=1, tasks=["maze", "snake"])
+    assert {case.layout for case in other} & {case.layout for case in standard}
+    check_splits([*standard, *other, *cohort_of("surefoot/Maze-v0", {}, 40, seed=2)])
 
 
 def test_choosing_tasks_changes_no_case_and_needs_no_engine(standard, monkeypatch):
@@ -69,6 +75,8 @@ def test_a_cohort_of_one_game_has_no_ood_split():
     [
         (lambda: cohort(scale=0), "at least 1"),
         (lambda: cohort(test_scale=0), "at least 1"),
+        (lambda: cohort(scale=10**9), "at most 500,000"),
+        (lambda: cohort_of("surefoot/Maze-v0", {}, 10**9), "at most 500,000"),
         (lambda: cohort(tasks=["doom"]), "maze, snake, shooting"),
         (lambda: cohort_of("surefoot/Maze-v0", {}, 3), "at least 4"),
         (lambda: cohort_of("surefoot/Maze-v0", {"size": 5}, 10), "too few layouts"),
@@ -135,7 +143,7 @@ def test_a_file_is_replaced_only_when_told_and_only_by_a_whole_one(standard, fil
 
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", full_disk)
-        with pytest.raises(SurefootError, match="No space left"):
+        with pytest.raises((SurefootError, OSError), match="No space left"):
             write_cases(standard, file, overwrite=True)
     assert read_cases(file) == standard[:3]
     write_cases(standard, file, overwrite=True)

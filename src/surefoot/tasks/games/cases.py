@@ -1,24 +1,19 @@
 """A case is one episode's start: a game, its arguments and a seed. A file holds one case a line."""
 
-import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from surefoot.base.errors import SurefootError, explain
+from surefoot.base.files import new_file
+from surefoot.base.limits import LIST_BYTES, read_text
 from surefoot.base.types import Location
-from surefoot.episodes.origins import Case
+from surefoot.episodes.origins import Case, require_simulator
 
 
 def read_cases(path: Location) -> tuple[Case, ...]:
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise SurefootError(f"Cannot read the cases in {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise SurefootError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    lines = read_text(Path(path), LIST_BYTES).split("\n")
     cases, first_lines = [], dict[str, int]()
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -37,6 +32,8 @@ def read_cases(path: Location) -> tuple[Case, ...]:
         cases.append(case)
     if not cases:
         raise SurefootError(f"{path} holds no cases. Make some with: surefoot cases --out FILE")
+    for env in dict.fromkeys(case.env for case in cases):
+        require_simulator(env)
     return tuple(cases)
 
 
@@ -49,22 +46,8 @@ def write_cases(cases: Iterable[Case], path: Location, overwrite: bool = False) 
         lines[case.id] = case.model_dump_json() + "\n"
     if not lines:
         raise SurefootError(f"There are no cases to write to {path}.")
-    final = Path(path).resolve()
-    if final.exists() and not final.is_file():
-        raise SurefootError(f"{path} is not an ordinary file. Choose another name.")
-    try:
-        final.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{final.name}.unfinished-", dir=final.parent) as scratch:
-            draft = Path(scratch, "new")
-            with draft.open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(lines.values())
-                file.flush()
-                os.fsync(file.fileno())
-            if final.exists() and not overwrite:
-                raise SurefootError(f"{path} already exists. Choose another name, or pass --overwrite.")
-            draft.replace(final)
-    except OSError as error:
-        raise SurefootError(f"Cannot write {path}: {error.strerror}.") from error
+    with new_file(path, overwrite) as draft:
+        draft.write_text("".join(lines.values()), encoding="utf-8", newline="\n")
 
 
 def check_splits(cases: Iterable[Case]) -> None:

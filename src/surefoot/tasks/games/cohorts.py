@@ -1,18 +1,24 @@
-"""Cohorts of cases, of any size, in which no layout appears in two splits."""
+"""Cohorts of cases, of any size, in which no layout appears in two splits.
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+A layout belongs to one split whatever the seed, so that holds between cohorts too.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import Any
 
-from surefoot.base.draws import generator
+from surefoot.base.draws import generator, named_seed
 from surefoot.base.errors import SurefootError
 from surefoot.episodes.origins import SPLITS, Case, Split
 from surefoot.tasks.games.game import make_game
 
+MOST_CASES = 500_000
 _PATIENCE = 1000  # this many seeds in a row with no new layout mean that none is left
-
-_Owners = dict[str, Split]  # layout -> the one split that may use it
+_USUAL: tuple[Split, ...] = ("train", "dev", "calibration", "test")
+_LOTS: tuple[Split, ...] = ("train", "train", "train", "dev", "calibration", "test", "test", "ood")
 
 
 @dataclass(frozen=True)
@@ -27,9 +33,6 @@ class _Variant:
 
     def share(self, split: Split) -> int:
         return self.train if split == "train" else self.other
-
-    def arguments(self, split: Split) -> dict[str, Any]:
-        return dict(self.unusual if split == "ood" else self.usual)
 
 
 _MAZE, _SNAKE, _DOOM = (
@@ -68,13 +71,9 @@ def cohort(
     chosen = TASKS if tasks is None else (tasks,) if isinstance(tasks, str) else tuple(tasks)
     if not chosen or not set(chosen) <= set(TASKS):
         raise SurefootError(f"Choose tasks from {', '.join(TASKS)} (got {', '.join(chosen) or 'none'}).")
-    owners: _Owners = {}
-    return tuple(
-        case
-        for variant in _VARIANTS
-        if variant.task in chosen
-        for case in _deal(variant, {s: variant.share(s) * scales[s] for s in SPLITS}, seed, owners)
-    )
+    variants = [variant for variant in _VARIANTS if variant.task in chosen]
+    _check_count(sum(variant.share(split) * scales[split] for variant in variants for split in SPLITS))
+    return tuple(case for variant in variants for case in _deal(variant, scales, seed))
 
 
 def cohort_of(
@@ -83,52 +82,63 @@ def cohort_of(
     """Cases of any one game: a seventh each for dev, calibration and test, and the rest for training."""
     if count < 4:
         raise SurefootError(f"A cohort needs at least 4 cases, one for each split but OOD (got {count}).")
+    _check_count(count)
     with closing(make_game(env_id, arguments)) as game:
         task, other = game.task, max(1, count // 7)
-    variant = _Variant(task, task, env_id, count - 3 * other, other, arguments or {}, {})
-    return tuple(_deal(variant, {s: variant.share(s) for s in SPLITS if s != "ood"}, seed, {}))
+    variant = _Variant(task, task, env_id, count - 3 * other, other, arguments or {}, arguments or {})
+    return tuple(_deal(variant, dict.fromkeys(_USUAL, 1), seed))
 
 
-def _deal(variant: _Variant, counts: Mapping[Split, int], seed: int, owners: _Owners) -> list[Case]:
-    """Deal new layouts to the splits in turn. Once none is left, each split reuses its own."""
-    seeds, cases = _seeds(seed, variant.scenario), {split: list[Case]() for split in counts}
-    exhausted: set[Split] = set()
-    with ExitStack() as stack:
-        games = {
-            s: stack.enter_context(closing(make_game(variant.env, variant.arguments(s)))) for s in counts
-        }
-        repeats = 0
-        while short := [split for split in counts if len(cases[split]) < counts[split]]:
-            split, case_seed = min(short, key=lambda s: len(cases[s]) / variant.share(s)), next(seeds)
-            layout = games[split].layout(case_seed)
-            if layout in owners and not (split in exhausted and owners[layout] == split):
-                repeats += 1
-                if repeats >= _PATIENCE:
-                    if not cases[split]:
-                        raise SurefootError(
-                            f"{variant.env} has too few layouts to give the {split} split one of its own. "
-                            "Choose arguments that allow more."
-                        )
-                    exhausted.add(split)
-                continue
-            owners[layout], repeats, arguments = split, 0, variant.arguments(split)
-            cases[split].append(
-                Case(
-                    id=f"{variant.scenario}-{split}-{len(cases[split]):03}",
-                    env=variant.env,
-                    arguments=arguments,
-                    seed=case_seed,
-                    split=split,
-                    task=variant.task,
-                    scenario=variant.scenario,
-                    size=games[split].size,
-                    layout=layout,
-                )
+def _check_count(count: int) -> None:
+    if count > MOST_CASES:
+        raise SurefootError(f"A cohort may have at most {MOST_CASES:,} cases (got {count:,}). Ask for fewer.")
+
+
+def _deal(variant: _Variant, scales: Mapping[Split, int], seed: int) -> Iterator[Case]:
+    start = int(generator(seed, f"cases of {variant.scenario}").integers(2**48))  # suits any JSON reader
+    for splits in (_USUAL, ("ood",) * ("ood" in scales)):
+        arguments = variant.unusual if "ood" in splits else variant.usual
+        with closing(make_game(variant.env, arguments)) as game:
+            layout = cache(game.layout)
+            for split in splits:
+                seeds = islice(_seeds_of(split, layout, start), variant.share(split) * scales[split])
+                for number, own in enumerate(seeds):
+                    yield Case(
+                        id=f"{variant.scenario}-{split}-{number:03}",
+                        env=variant.env,
+                        arguments=dict(arguments),
+                        seed=own,
+                        split=split,
+                        task=variant.task,
+                        scenario=variant.scenario,
+                        size=game.size,
+                        layout=layout(own),
+                    )
+
+
+def _seeds_of(split: Split, layout: Callable[[int], str], start: int) -> Iterator[int]:
+    """The seeds from `start` whose layouts the split owns: new ones, and repeats once none is left."""
+    firsts, used, latest = _first_owners(layout), set[str](), start
+    for seed in range(start, 2**53):
+        key, exhausted = layout(seed), seed - latest > _PATIENCE
+        if firsts.get(key, _LOTS[named_seed(0, key) % len(_LOTS)]) == split and (
+            exhausted or key not in used
+        ):
+            used.add(key)
+            latest = latest if exhausted else seed
+            yield seed
+        elif exhausted and not used:
+            raise SurefootError(
+                f"The game has too few layouts to give the {split} split one of its own. "
+                "Choose arguments that allow more."
             )
-    return [case for split in counts for case in cases[split]]
 
 
-def _seeds(seed: int, scenario: str) -> Iterator[int]:
-    """Consecutive seeds from a random start, small enough for any JSON reader."""
-    start = int(generator(seed, f"cases of {scenario}").integers(2**48))
-    return iter(range(start, 2**53))
+def _first_owners(layout: Callable[[int], str]) -> dict[str, Split]:
+    """The first layouts that a game makes go one to each split, so that none depends on the lots alone."""
+    firsts: dict[str, Split] = {}
+    for key in map(layout, range(_PATIENCE)):
+        firsts.setdefault(key, _USUAL[len(firsts)])
+        if len(firsts) == len(_USUAL):
+            break
+    return firsts
