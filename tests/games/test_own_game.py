@@ -4,11 +4,13 @@ import json
 import sys
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from guides import block
 from gymnasium.utils.env_checker import check_env
 from typer.testing import CliRunner
 
+import surefoot
 from surefoot.cli import main
 from surefoot.tasks.games.cases import check_splits
 from surefoot.tasks.games.cohorts import cohort_of
@@ -45,3 +47,43 @@ def test_the_commands_train_a_model_that_plays_it():
         )
         assert result.exit_code == 0, result.output
     assert json.loads(result.stdout)["success_rate"] > 0.5
+
+
+@pytest.mark.parametrize("where", ["start", "play"])
+def test_a_game_that_raises_costs_one_episode_and_is_no_loss(where, monkeypatch):
+    cases, nim = cohort_of("nim:Nim-v0", {}, 14), sys.modules["nim"].Nim
+    sound, works = surefoot.record_cases(cases, workers=1), getattr(nim, where)
+
+    def fragile(self, *move):
+        if self.np_random_seed == cases[2].seed:
+            raise OSError("the board fell over")
+        return works(self, *move)
+
+    monkeypatch.setattr(nim, where, fragile)
+    result = surefoot.record_cases(cases, workers=1)
+    assert (result.episodes, result.faults) == (13, 1)
+    assert "the board fell over" in result.fault_causes[0]
+    assert result.success_rate == np.delete(sound.played.succeeded, 2).mean()
+    surefoot.write(result.played, "kept")
+    assert surefoot.validate_questions("kept")["episodes"] == 13
+
+
+def test_a_file_of_cases_imports_no_module_unasked(tmp_path):
+    (tmp_path / "stranger.py").write_text("raise AssertionError('it was imported')")
+    surefoot.write_cases([cohort_of("nim:Nim-v0", {}, 4)[0].but(env="stranger:Nim-v0")], "cases.jsonl")
+    with pytest.raises(surefoot.SurefootError, match="would import the module 'stranger'"):
+        surefoot.record_cases("cases.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("member", "value", "message"),
+    [
+        ("fact_count", 10**9, "10,000 facts"),
+        ("moves", tuple(f"m{number:04}" for number in range(1001)), "1,000 moves"),
+        ("view", lambda _: surefoot.View("x" * 10**7, "abc", np.zeros((3, 5))), "65,536 characters"),
+    ],
+)
+def test_a_game_past_a_limit_is_refused(member, value, message, monkeypatch):
+    monkeypatch.setattr(type(make_game("nim:Nim-v0")), member, value)
+    with pytest.raises(surefoot.SurefootError, match=message):
+        make_game("nim:Nim-v0").reset(seed=0)

@@ -17,6 +17,7 @@ from surefoot.base.types import Array, Location, Settings
 from surefoot.control import controllers
 from surefoot.control.games.player import GamePlayer
 from surefoot.control.playing import Choosing
+from surefoot.critics.games.backbone import Kind
 from surefoot.critics.games.model import GameModel, load_game_model
 from surefoot.episodes.model import GAMES
 from surefoot.episodes.views import Views
@@ -105,8 +106,8 @@ class GameAgent:
         self.model.settings.require_known(views)
         controller, scores = self.playing.controller, np.where(views.offered, 0, -np.inf)
         if (free := views.offered.sum(axis=1) > 1).any():  # a forced move needs no model
-            kind = "boolean" if controller == "q_greedy" else "choice"
-            scores[free] = self.model.answer(views[free], views.offered[free], kind)  # type: ignore[arg-type]
+            kind: Kind = "boolean" if controller == "q_greedy" else "choice"
+            scores[free] = self.model.answer(views[free], views.offered[free], kind)
         if not np.isfinite(scores[views.offered]).all():
             raise SurefootError("The model's scores are not finite. Train it with a lower learning rate.")
         if controller == "sample":

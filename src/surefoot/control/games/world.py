@@ -11,10 +11,10 @@ import numpy as np
 from surefoot.base.draws import named_seed
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.copies import Stepped
+from surefoot.control.copies import Fleet, Stepped
 from surefoot.control.faults import TIMEOUT
 from surefoot.control.loop import Actor
-from surefoot.control.workers import play_blocks
+from surefoot.control.workers import Workers, play_blocks
 from surefoot.episodes.model import GAMES, Episode, Episodes, Schema
 from surefoot.episodes.origins import Case
 from surefoot.episodes.views import Views
@@ -30,7 +30,7 @@ def collect_cases(
     seed: int,
     *,
     env_batch: int = ENV_BATCH,
-    workers: int | None = None,
+    workers: Workers = None,
     teach: bool = False,
 ) -> Episodes:
     """One episode for each case, in order. With `teach`, each observation holds the teacher's `teaching`."""
@@ -62,6 +62,7 @@ class GameWorld:
     def __init__(self, cases: Mapping[int, Case], batch: int, teach: bool) -> None:
         first = next(iter(cases.values()))
         self.id, self.batch, self._cases, self._teach = first.env, batch, cases, teach
+        self.identity = f"{batch} {teach} " + " ".join(case.model_dump_json() for case in cases.values())
         with closing(make_game(first.env, first.arguments)) as game:
             self.deadline, self.limits = game.deadline, np.array([[0, len(game.moves) - 1]])
             assert game.spec is not None
@@ -72,43 +73,46 @@ class GameWorld:
                 )
 
     def copies(self, count: int, layout: Schema) -> "_Games":
-        games = [cast(Game, gym.make(self._spec).unwrapped) for _ in range(count)]
-        return _Games(games, self._cases, self._teach)
+        return _Games(Fleet(lambda: cast(Game, gym.make(self._spec).unwrapped)), self._cases, self._teach)
 
     def finish(self, episode: Episode) -> Episode:
         assert episode.seed is not None
-        case, views = self._cases[episode.seed], Views.of(episode.observations[:, 0])
-        return replace(
-            episode, name=case.id, origin=case, views=views, observations=views.steps_left[:, None]
-        )
+        case = self._cases[episode.seed]
+        views = Views.of(episode.observations[:, 0]) if len(episode) else None  # a fault can leave no frame
+        clock = views.steps_left[:, None] if views else np.zeros((0, 1), np.float32)
+        return replace(episode, name=case.id, origin=case, views=views, observations=clock)
 
 
 class _Games:
     raw = None
 
-    def __init__(self, games: list[Game], cases: Mapping[int, Case], teach: bool) -> None:
+    def __init__(self, games: Fleet[Game], cases: Mapping[int, Case], teach: bool) -> None:
         self._games, self._cases, self._teach = games, cases, teach
 
     def reset(self, seeds: Array) -> Array:
         observations = np.empty((len(seeds), 1), object)
-        for row, (game, seed) in enumerate(zip(self._games, seeds.tolist(), strict=False)):
-            observations[row, 0] = self._shown(game, game.reset(seed=self._cases[seed].seed)[0])
+
+        def reset(row: int, game: Game) -> None:
+            observations[row, 0] = self._shown(game, game.reset(seed=self._cases[int(seeds[row])].seed)[0])
+
+        self._games.each(range(len(seeds)), reset)
         return observations
 
     def step(self, commands: Array, live: Array) -> Stepped:
         observations, rewards = np.empty((len(live), 1), object), np.zeros(len(live))
         flags = np.zeros((len(live), 3), bool)
-        for row in np.flatnonzero(live):
-            game = self._games[row]
+
+        def step(row: int, game: Game) -> None:
             observation, rewards[row], terminated, truncated, info = game.step(int(commands[row, 0]))
             flags[row] = terminated, truncated, info["is_success"]
             if not (terminated or truncated):
                 observations[row, 0] = self._shown(game, observation)
+
+        self._games.each(np.flatnonzero(live).tolist(), step)
         return Stepped(observations, rewards, flags[:, 0], flags[:, 1], flags[:, 2], reported=True)
 
     def close(self) -> None:
-        for game in self._games:
-            game.close()
+        self._games.close()
 
     def _shown(self, game: Game, observation: Observation) -> Observation:
         return observation | {"teaching": game.teach(observation)} if self._teach else observation

@@ -2,7 +2,7 @@
 
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium as gym
@@ -11,11 +11,12 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import MOST_ACTED, MOST_OBSERVED
 from surefoot.base.types import Array
 
 Observation: TypeAlias = dict[str, Any]
 
-_LONGEST_TEXT = 2**16
+LONGEST_TEXT = 2**16  # characters in a state, and in all its descriptions
 _LARGEST_FACT = 1e6
 
 
@@ -56,8 +57,13 @@ class Game(gym.Env[Observation, Any], ABC):
             raise SurefootError(f"A deadline must be a whole number of steps, at least 1 (got {deadline!r}).")
         if not self.moves or list(self.moves) != sorted(set(self.moves)):
             raise SurefootError(f"List each move once, in alphabetical order (got {self.moves}).")
+        if len(self.moves) > MOST_ACTED or self.fact_count > MOST_OBSERVED:
+            raise SurefootError(
+                f"A game may have {MOST_ACTED:,} moves and {MOST_OBSERVED:,} facts for each (got "
+                f"{len(self.moves):,} and {self.fact_count:,}). Give it fewer."
+            )
         self.deadline = self.steps_left = deadline
-        count, text = len(self.moves), spaces.Text(_LONGEST_TEXT, min_length=0, charset=string.printable)
+        count, text = len(self.moves), spaces.Text(LONGEST_TEXT, min_length=0, charset=string.printable)
         self.action_space = self._choices = _Moves(count)
         self.observation_space = spaces.Dict(
             task=text,
@@ -126,16 +132,25 @@ class Game(gym.Env[Observation, Any], ABC):
             raise SurefootError(f"The view of {self.task} has a fact that is not finite.")
         if not ended and not any(offered):
             raise SurefootError(f"{self.task} offers no move, but goes on. Return False from play to end it.")
+        check_texts(state := f"{view.state}\nSteps left: {self.steps_left}", view.descriptions)
         self._choices.offered = () if ended else offered
         return {
             "task": self.task,
             "moves": tuple(self.moves),
-            "state": f"{view.state}\nSteps left: {self.steps_left}",
+            "state": state,
             "descriptions": tuple(view.descriptions),
             "offered": np.array(offered, np.int8),
             "steps_left": np.array([self.steps_left], np.float32),
             "facts": facts,
         }
+
+
+def check_texts(state: str, descriptions: Iterable[str]) -> None:
+    if (length := max(len(state), sum(map(len, descriptions)))) > LONGEST_TEXT:
+        raise SurefootError(
+            f"A state, and its moves' descriptions together, may each have {LONGEST_TEXT:,} characters (got "
+            f"{length:,}). Shorten them."
+        )
 
 
 def best_of(scores: ArrayLike, observation: Observation) -> Array:

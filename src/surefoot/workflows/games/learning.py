@@ -157,7 +157,7 @@ def truth_of(episodes: Sequence[Episode]) -> Truth:
 def _traced(data: AnyQuestions, td_episodes: AnyData | None) -> QuestionSet:
     questions = as_questions(data)
     if td_episodes is not None:
-        questions.require_trajectories(as_episodes(td_episodes))
+        questions.require_trajectories(as_episodes(td_episodes).without_faults())
     return questions
 
 

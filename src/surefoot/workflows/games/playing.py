@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from surefoot.analysis.balanced import balanced_rate
+from surefoot.analysis.faults import Faults
 from surefoot.analysis.statistics import Interval, wilson
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Location
 from surefoot.control.games.player import Teaching
 from surefoot.control.games.world import ENV_BATCH, collect_cases
 from surefoot.control.playing import EPSILON
+from surefoot.control.workers import Workers
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.origins import SPLITS, Case
 from surefoot.tasks.games.cases import check_splits, read_cases
@@ -37,8 +39,8 @@ class SplitRate:
 
 
 @dataclass(frozen=True)
-class Played:
-    episodes: int
+class Played(Faults):
+    episodes: int  # that no fault broke off
     frames: int
     successes: int
     success_rate: float  # of all the episodes
@@ -48,8 +50,8 @@ class Played:
     played: Episodes = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, played: Episodes) -> "Played":
-        rates = []
+    def of(cls, everything: Episodes) -> "Played":
+        played, rates = everything.without_faults(), []
         for split in SPLITS:
             if rows := [row for row, episode in enumerate(played) if episode.case.split == split]:
                 won = played.succeeded[rows]
@@ -58,8 +60,17 @@ class Played:
                 by_task = {task: float(won[tasks == task].mean()) for task in dict.fromkeys(tasks.tolist())}
                 rates.append(SplitRate(split, len(rows), rate.mean, rate.interval, by_task))
         wins, count = int(played.succeeded.sum()), len(played)
-        interval = wilson(wins, count)
-        return cls(count, played.frames, wins, wins / count, interval, tuple(rates), played[0].policy, played)
+        return cls(
+            episodes=count,
+            frames=played.frames,
+            successes=wins,
+            success_rate=wins / count,
+            interval=wilson(wins, count),
+            splits=tuple(rates),
+            policy=played[0].policy,
+            played=everything,
+            **vars(Faults.among(everything)),
+        )
 
 
 def cases(
@@ -93,7 +104,7 @@ def record_cases(
     epsilon: float | None = None,
     env_batch: int | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
 ) -> Played:
     """Play each case with its game's teacher, and keep its probabilities. At ε = 1, play is random."""
     teacher, batch = Teaching(EPSILON if epsilon is None else epsilon), _batch(env_batch)
@@ -111,7 +122,7 @@ def play_cases(
     env_batch: int | None = None,
     seed: int = 0,
     device: str = "cpu",
-    workers: int | None = None,
+    workers: Workers = None,
 ) -> Played:
     """Play each case once. An episode depends on its case and `seed`, and not on `env_batch` or `workers`."""
     from surefoot.control.games.agent import as_game_agent

@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.progress import announce
 from surefoot.critics.games.dataset import STATES, QuestionSet, own_lessons
 from surefoot.workflows.inputs import AnyData, as_episodes, read_for_critic
 
@@ -14,7 +15,9 @@ def questions(data: AnyData, *, retain: AnyQuestions | None = None, states: int 
 
     `retain` is a teacher's episodes, or an earlier dataset whose policy questions are to be kept.
     """
-    played = as_episodes(data)
+    given = as_episodes(data)
+    if lost := len(given) - len(played := given.without_faults()):
+        announce(f"Leaving out {lost} episodes that their game broke off.")
     if retain is None:
         return QuestionSet(played, own_lessons(played), STATES if states is None else states)
     kept = as_questions(retain)
