@@ -2,8 +2,9 @@ import pytest
 import torch
 import transformers
 
-from surefoot.critics.text.model import TextModel, TextSettings
+from surefoot.critics.text.model import TextModel
 from surefoot.critics.text.paths import Question
+from surefoot.critics.text.settings import TextSettings
 
 MOVES = (("north", "one cell up"), ("east", "one cell to the right, past the door"), ("wait", "stay"))
 QUESTIONS = [

@@ -1,15 +1,18 @@
 """A backbone that would give wrong answers is refused, with the reason."""
 
+import json
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
 from surefoot.base.errors import SurefootError
-from surefoot.critics.text.model import TextModel, TextSettings
+from surefoot.critics.text.model import TextModel
 from surefoot.critics.text.paths import Question
+from surefoot.critics.text.settings import TextSettings
 
 GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
 
@@ -24,7 +27,7 @@ def create(name):
         ("bert", {}, "not a decoder"),
         ("t5", {"auto": transformers.AutoModel, "d_ff": 8, "num_decoder_layers": 1}, "not a decoder"),
         ("gemma2", GROUPED, "cannot read packed paths.*soft-capped"),
-        ("falcon", {}, "cannot read packed paths.*pass no options"),
+        ("falcon", {}, "cannot read packed paths"),
         ("bloom", {}, "cannot read packed paths"),  # ALiBi
         ("mamba", {}, "cannot read packed paths"),  # recurrence
         ("lfm2", GROUPED | {"layer_types": ["conv", "full_attention"]}, "cannot read packed paths"),
@@ -73,6 +76,45 @@ def test_a_model_with_code_of_its_own(tmp_path):
     (tmp_path / "own.py").write_text("raise AssertionError('the code was run')")
     with pytest.raises(SurefootError, match="custom code"):
         create(tmp_path)
+
+
+def amend(file, **entries):
+    file.write_text(json.dumps(json.loads(file.read_text()) | entries))
+
+
+@pytest.mark.parametrize("way", ["index", "config"])
+def test_a_pickle_is_never_opened_whatever_names_it(make_backbone, monkeypatch, way):
+    folder = Path(make_backbone("llama"))
+    weights = {name: values.clone() for name, values in load_file(folder / "model.safetensors").items()}
+    torch.save(weights, folder / "adapter_model.bin")
+    (folder / "model.safetensors").unlink()
+    if way == "index":
+        index = {"metadata": {}, "weight_map": dict.fromkeys(weights, "adapter_model.bin")}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    else:
+        amend(folder / "config.json", transformers_weights="adapter_model.bin")
+    monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("a pickle was opened"))
+    with pytest.raises(SurefootError, match=r"no file named model\.safetensors"):
+        create(folder)
+
+
+def test_a_saved_model_runs_no_code_that_its_files_name(make_small, questions, tmp_path):
+    model = make_small()
+    model.save_into(tmp_path)
+    for folder in ("backbone_config", "tokenizer"):
+        (tmp_path / folder / "own.py").write_text("raise AssertionError('the code was run')")
+    kernels = dict.fromkeys(("attn_implementation", "_attn_implementation", "experts_implementation"), "own")
+    classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    amend(tmp_path / "backbone_config/config.json", auto_map=classes, **kernels)
+    amend(tmp_path / "tokenizer/tokenizer_config.json", auto_map={"AutoTokenizer": ["own.Slow", "own.Fast"]})
+    assert torch.equal(TextModel.restore(model.settings, tmp_path)(questions), model(questions))
+
+
+def test_a_quantised_model_is_refused(make_backbone):
+    folder = Path(make_backbone("llama"))
+    amend(folder / "config.json", quantization_config={"quant_method": "fp8"})
+    with pytest.raises(SurefootError, match="is quantised"):
+        create(folder)
 
 
 LONG_ROPE = {

@@ -8,8 +8,9 @@ import torch
 import transformers
 
 from surefoot.critics.text import packing
-from surefoot.critics.text.model import TextModel, TextSettings
+from surefoot.critics.text.model import TextModel
 from surefoot.critics.text.paths import Question
+from surefoot.critics.text.settings import TextSettings
 
 GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
 MIXED = {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]}
@@ -85,7 +86,7 @@ def test_the_backbone_reads_each_state_once_and_no_padding(make_small, questions
     text = model.reader.tokenizer.decode(tokens[0])
     assert text.count("State:") == 5
     assert text.count("Question type: choice") == 3
-    assert text.count("Question type: boolean") == 4
+    assert text.count("Question type: boolean") == 2
     assert text.count("Decision:<|endoftext|>") == 10
 
 

@@ -1,7 +1,8 @@
 import torch
 
-from surefoot.critics.text.model import TextModel, TextSettings
+from surefoot.critics.text.model import TextModel
 from surefoot.critics.text.paths import Question
+from surefoot.critics.text.settings import TextSettings
 
 TEXTS = [f"Heading east, food {x},{x * 7 % 12}\n# # o x .\nSteps left: {3 * x}" for x in range(12)]
 

@@ -8,8 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 from surefoot.base.errors import SurefootError
-from surefoot.critics.text.model import TextModel, TextSettings
+from surefoot.critics.text.model import TextModel
 from surefoot.critics.text.paths import Question
+from surefoot.critics.text.settings import TextSettings
 
 
 def total(logits):

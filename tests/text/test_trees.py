@@ -32,10 +32,16 @@ def test_a_malformed_question(kind, candidates, rule):
         Question("At 3.", kind, candidates)
 
 
+def test_a_huge_text_is_refused_before_it_is_tokenised():
+    for state, moves in (("x" * 10**7, MOVES), ("At 3.", (("north", "x" * 40_000),) * 2)):
+        with pytest.raises(SurefootError, match="65,536 characters"):
+            Question(state, "boolean", moves)
+
+
 def test_any_state_is_read_without_loss_and_only_a_path_ends_in_eos(make_small):
     reader, state = make_small().reader, "Übung {0} 迷路 -12345.6\t<|endoftext|> 🐍"
     tree = reader.tree(Question(state, "boolean", MOVES))
-    assert reader.tokenizer.decode(tree.trunk) == f"State:\n{state}\n"
+    assert reader.tokenizer.decode(tree.trunk).startswith(f"State:\n{state}\nQuestion type: boolean")
     assert reader.tokenizer.eos_token_id not in tree.trunk
     assert [branch[-1] for branch in tree.branches] == [reader.tokenizer.eos_token_id] * 2
 

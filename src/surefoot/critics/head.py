@@ -1,9 +1,11 @@
 """The head that both backbones of a game model end in. The design is NanoJev's (MIT)."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surefoot.base.networks import Network
+from surefoot.base.networks import Network, tensor
+from surefoot.base.types import Array
 
 WEIGHTS = "best.safetensors"
 _SET_WIDTH, _SET_HEADS = 128, 4
@@ -25,20 +27,26 @@ class Headed(Network):
         nn.init.zeros_(self.set_output.weight)
         nn.init.zeros_(self.set_output.bias)
 
-    def head(self, hidden: Tensor, present: Tensor, is_choice: Tensor | bool) -> Tensor:
+    def head(self, hidden: Tensor, present: Array, is_choice: Array | bool) -> Tensor:
         """(B, K) logits, −inf where not `present`, from the (candidates, width) states of those that are.
 
-        `is_choice` holds for all the questions, or has shape (B, 1).
+        `is_choice` holds for all the questions, or has shape (B, 1). Masks are made into indices on the
+        host, so that nothing here waits for a GPU.
         """
-        h = hidden.new_zeros(*present.shape, hidden.shape[1], dtype=self.norm.weight.dtype)
-        h[present] = self.norm(hidden.to(h.dtype))
-        logits: Tensor = self.scalar(h)[..., 0]
-        if is_choice is not False:
-            counts = present.sum(dim=1, keepdim=True).log().expand_as(present)
-            u = self.set_project(torch.cat([h, counts[..., None]], dim=2))
-            m, _ = self.set_attention(u, u, u, key_padding_mask=~present, need_weights=False)
-            logits = logits + is_choice * self.set_output(torch.tanh(u + m))[..., 0]
-        return logits.masked_fill(~present, -torch.inf)
+        places = torch.tensor(np.maximum(present.cumsum().reshape(present.shape) - 1, 0), device=self.device)
+        absent = torch.tensor(~present, device=self.device)
+        h = self.norm(hidden.to(self.norm.weight.dtype))
+        logits: Tensor = self.scalar(h)[places, 0]
+        if np.any(is_choice):
+            counts = present.sum(axis=1)
+            u = self.set_project(
+                torch.cat([h, tensor(np.log(counts.repeat(counts))[:, None], self.device)], 1)
+            )
+            u = u[places]
+            m, _ = self.set_attention(u, u, u, key_padding_mask=absent, need_weights=False)
+            added = self.set_output(torch.tanh(u + m))[..., 0]
+            logits = logits + tensor(np.asarray(is_choice), self.device) * added
+        return logits.masked_fill(absent, -torch.inf)
 
     def backbone_parameters(self) -> list[nn.Parameter]:
         return [values for name, values in self.named_parameters() if name.startswith("backbone.")]

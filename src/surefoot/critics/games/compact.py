@@ -59,7 +59,7 @@ class CompactModel(Headed):
             order = np.concatenate([places for places, _ in inputs.values()]).argsort()
             rows = {task: rows for task, (_, rows) in inputs.items()}
             hidden = self.backbone(rows, torch.tensor(order, device=self.device), kind == "choice")
-            yield part, self.head(hidden, torch.tensor(asked[part], device=self.device), kind == "choice")
+            yield part, self.head(hidden, asked[part], kind == "choice")
 
     def save_into(self, folder: Path) -> None:
         save_file(self.weights(), folder / WEIGHTS)

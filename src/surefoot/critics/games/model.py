@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file
 from torch import Tensor
 
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.networks import Network, pick_device, seeded
 from surefoot.base.types import Array, Location
+from surefoot.base.weights import read_weights, restoring
 from surefoot.critics.games.backbone import Kind, Limits, Reads
 from surefoot.critics.games.compact import CompactModel
 from surefoot.critics.games.settings import COMPACT, ModelSettings
-from surefoot.critics.games.textual import TextualModel, text_settings, texts_of
+from surefoot.critics.games.textual import TextualModel, texts_of
 from surefoot.critics.head import WEIGHTS
 from surefoot.episodes.views import Views
 
@@ -37,7 +37,7 @@ class GameModel(Network):
             tasks = (np.flatnonzero(views.tasks == task) for task in settings.tasks)
             some = np.concatenate([rows[:: len(rows) // _TOKENIZER_VIEWS + 1] for rows in tasks])
             texts = texts_of(views[some])
-            return cls(settings, TextualModel.create(text_settings(training), texts, training.seed))
+            return cls(settings, TextualModel.create(training, texts, training.seed))
         with seeded(training.seed):
             compact = CompactModel(settings.tasks)
         compact.fit_scales(views)
@@ -46,10 +46,10 @@ class GameModel(Network):
     @classmethod
     def restore(cls, settings: ModelSettings, folder: Path) -> "GameModel":
         if settings.training.backbone != COMPACT:
-            return cls(settings, TextualModel.restore(text_settings(settings.training), folder))
-        with seeded(0):
+            return cls(settings, TextualModel.restore(settings.training, folder))
+        with seeded(0), restoring(folder):
             compact = CompactModel(settings.tasks)
-        compact.load(load_file(folder / WEIGHTS))
+            compact.load(read_weights(folder / WEIGHTS))
         return cls(settings, compact)
 
     def ask(self, views: Views, asked: Array, kind: Kind) -> Iterator[tuple[Array, Tensor]]:

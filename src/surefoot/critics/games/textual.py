@@ -8,8 +8,7 @@ from torch import Tensor
 
 from surefoot.base.types import Array
 from surefoot.critics.games.backbone import Kind, Limits
-from surefoot.critics.games.settings import GameTraining
-from surefoot.critics.text.model import TextModel, TextSettings
+from surefoot.critics.text.model import TextModel
 from surefoot.critics.text.paths import Question
 from surefoot.episodes.views import Views
 
@@ -19,11 +18,9 @@ class TextualModel(TextModel):
         questions = questions_of(views, asked, kind)
         for group in self.microbatches(questions, *limits):
             packed = self([questions[index] for index in group])  # the asked moves come first
-            present = torch.tensor(asked[group], device=self.device)
-            filled = torch.arange(packed.shape[1], device=self.device) < present.sum(dim=1, keepdim=True)
-            logits = packed.new_full(present.shape, -torch.inf)
-            logits[present] = packed[filled]
-            yield np.array(group), logits
+            columns = torch.tensor(np.maximum(asked[group].cumsum(axis=1) - 1, 0), device=self.device)
+            unasked = torch.tensor(~asked[group], device=self.device)
+            yield np.array(group), packed.gather(1, columns).masked_fill(unasked, -torch.inf)
 
 
 def questions_of(views: Views, asked: Array, kind: Kind) -> list[Question]:
@@ -42,7 +39,3 @@ def texts_of(views: Views) -> Iterator[str]:
         for question in questions_of(views, views.offered, kind):
             yield from question.trunk()
             yield from (piece for branch in question.branches() for piece in branch)
-
-
-def text_settings(training: GameTraining) -> TextSettings:
-    return TextSettings(**{name: getattr(training, name) for name in TextSettings.model_fields})

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.networks import quiet_transformers
@@ -15,7 +16,9 @@ from surefoot.critics.text.packing import encode, use_packing
 from surefoot.critics.text.trees import Tree
 
 _ADVICE = "Choose a decoder of the Qwen3, Llama or GPT-2 kind, or small."
-_STOCK = {"dtype": torch.float32, "attn_implementation": "eager", "trust_remote_code": False}
+# A config can name kernels to fetch and run, in place of these.
+_STOCK = {"dtype": torch.float32, "attn_implementation": "eager", "experts_implementation": "eager"}
+_WEIGHTS = "model*.safetensors"
 _TOLERANCE = 1e-3  # of the largest hidden value; rounding gives about 1e-6
 
 
@@ -23,13 +26,10 @@ def open_pretrained(name: str) -> tuple[Any, Any]:
     """The decoder, without its language head, and the tokenizer of a hub name or a folder."""
     transformers = import_extra("transformers", "text")
     with quiet_transformers("text"), _opening(name):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
-            raise SurefootError(f"The backbone {name} ({config.model_type}) is not a decoder. {_ADVICE}")
-        _remove_dropout(config.get_text_config())
+        config = _config(name)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        backbone, report = transformers.AutoModel.from_pretrained(
-            name, config=config, use_safetensors=True, output_loading_info=True, **_STOCK
+        backbone, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+            None, config=config, state_dict=_weights(name), output_loading_info=True, **_STOCK
         )
     _check_packing(name, backbone)
     if missing := sorted(report["missing_keys"]):
@@ -42,17 +42,16 @@ def open_pretrained(name: str) -> tuple[Any, Any]:
 def open_saved(config: Path, tokenizer: Path) -> tuple[Any, Any]:
     """An untrained decoder and its tokenizer, from two local folders."""
     transformers = import_extra("transformers", "text")
-    local = {"local_files_only": True, "trust_remote_code": False}
     with quiet_transformers("text"), _opening(str(config.parent)):
-        return (
-            build(transformers.AutoConfig.from_pretrained(config, **local)),
-            transformers.AutoTokenizer.from_pretrained(tokenizer, **local),
+        return build(_config(str(config.resolve()))), transformers.AutoTokenizer.from_pretrained(
+            tokenizer, local_files_only=True, trust_remote_code=False
         )
 
 
 def build(config: Any) -> Any:
     """A decoder with random weights, ready for packed paths."""
-    backbone = import_extra("transformers", "text").AutoModel.from_config(config, **_STOCK)
+    auto = import_extra("transformers", "text").AutoModel
+    backbone = auto.from_config(config, trust_remote_code=False, **_STOCK)
     use_packing(backbone)
     return backbone
 
@@ -64,6 +63,30 @@ def longest_path(backbone: Any) -> float:
     if rope.get("rope_type") == "longrope":
         return int(rope["original_max_position_embeddings"])
     return getattr(config, "max_position_embeddings", None) or np.inf
+
+
+def _config(name: str) -> Any:
+    """Refuse what can be told before anything is built, since some architectures fetch code as they are."""
+    transformers = import_extra("transformers", "text")
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    subject = f"The backbone {name} ({config.model_type})"
+    if config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise SurefootError(f"{subject} is not a decoder. {_ADVICE}")
+    if not transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].is_backend_compatible():
+        raise SurefootError(f"{subject} cannot read packed paths: its attention is built in. {_ADVICE}")
+    if any(getattr(own, "quantization_config", None) for own in (config, config.get_text_config())):
+        raise SurefootError(f"{subject} is quantised, and cannot be trained. Choose its unquantised form.")
+    _remove_dropout(config.get_text_config())
+    return config
+
+
+def _weights(name: str) -> dict[str, torch.Tensor]:
+    """Transformers would follow a config, an index or an adapter to any file, a pickle included."""
+    hub = import_extra("huggingface_hub", "text")
+    folder = Path(name if Path(name).is_dir() else hub.snapshot_download(name, allow_patterns=_WEIGHTS))
+    if not (files := sorted(folder.glob(_WEIGHTS))):
+        raise FileNotFoundError("it has no file named model.safetensors")
+    return {key: values for file in files for key, values in load_file(file).items()}
 
 
 @contextmanager

@@ -5,34 +5,25 @@ The design is NanoJev's (TianyuCodings/NanoJev, MIT).
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveInt
 from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
 from torch import Tensor
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import seeded
-from surefoot.base.types import Settings
 from surefoot.critics.head import WEIGHTS, Headed
 from surefoot.critics.text.backbones import longest_path, open_pretrained, open_saved
 from surefoot.critics.text.packing import encode
 from surefoot.critics.text.paths import Question
+from surefoot.critics.text.settings import SMALL, TextSettings
 from surefoot.critics.text.small import small_backbone
 from surefoot.critics.text.trees import Reader, Tree, within_budget
 
-SMALL = "small"
 _CONFIG, _TOKENIZER = "backbone_config", "tokenizer"
-
-
-class TextSettings(Settings):
-    backbone: str = Field("Qwen/Qwen3-0.6B", min_length=1)  # a Hugging Face name, a folder, or "small"
-    max_length: PositiveInt = 8192  # tokens in one path
-    precision: Literal["fp32", "bf16"] = "fp32"  # of the backbone's arithmetic; weights stay in float32
-    gradient_checkpointing: bool = False
 
 
 class TextModel(Headed):
@@ -63,15 +54,14 @@ class TextModel(Headed):
         if not questions:
             return torch.zeros(0, 0, device=self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
-            ends = encode(self.backbone, [self._tree(question) for question in questions])
-        return self.score(questions, ends)
-
-    def score(self, questions: Sequence[Question], ends: Tensor) -> Tensor:
-        """The logits, from the (paths, width) hidden states at which the questions' paths end."""
+            ends = self.ends([self._tree(question) for question in questions])
         sizes = np.array([len(question.candidates) for question in questions])
-        present = torch.tensor(np.arange(sizes.max()) < sizes[:, None], device=self.device)
-        is_choice = [[question.kind == "choice"] for question in questions]
-        return self.head(ends, present, torch.tensor(is_choice, device=self.device))
+        is_choice = np.array([[question.kind == "choice"] for question in questions])
+        return self.head(ends, np.arange(sizes.max()) < sizes[:, None], is_choice)
+
+    def ends(self, trees: Sequence[Tree]) -> Tensor:
+        """(paths, width) the hidden states at which the trees' paths end."""
+        return encode(self.backbone, trees)
 
     def tokens(self, question: Question) -> int:
         """The question's packed length. An overlong path is refused here, as in `forward`."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from surefoot.base.errors import SurefootError
+from surefoot.tasks.games.game import check_texts
 
 Pieces: TypeAlias = tuple[str, ...]
 
@@ -29,6 +30,7 @@ class Question:
             raise SurefootError(f"A question's kind must be boolean or choice (got {self.kind!r}).")
         if not self.candidates:
             raise SurefootError("A question needs at least one candidate.")
+        check_texts(self.state, (text for _, text in self.candidates))  # before anything is tokenised
 
     def trunk(self) -> Pieces:
         """The pieces with which every path starts."""

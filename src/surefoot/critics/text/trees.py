@@ -45,10 +45,12 @@ class Reader:
         return type(self), (self.tokenizer,)
 
     def _grow(self, question: Question) -> Tree:
-        return Tree(
-            np.concatenate([*map(self._piece, question.trunk())]),
-            tuple(np.concatenate([*map(self._piece, branch), self._end]) for branch in question.branches()),
-        )
+        trunk = np.concatenate([*map(self._piece, question.trunk())])
+        branches = [np.concatenate([*map(self._piece, branch), self._end]) for branch in question.branches()]
+        shortest = min(map(len, branches))
+        forks = np.ptp([branch[:shortest] for branch in branches], axis=0) > 0
+        shared = int(forks.argmax())  # the tokens with which all the branches start
+        return Tree(np.concatenate([trunk, branches[0][:shared]]), tuple(b[shared:] for b in branches))
 
     def _tokenise(self, piece: str) -> Array:
         # A state that spells out a special token, such as EOS, is read as plain text.
