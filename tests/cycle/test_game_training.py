@@ -1,10 +1,13 @@
 """The one trainer, on games' questions, with both backbones."""
 
 import copy
+from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax, xlogy
 
 import surefoot
 from surefoot.base.networks import Descent
@@ -13,6 +16,7 @@ from surefoot.critics.batches import Batches
 from surefoot.critics.games.fitting import Fitting
 from surefoot.critics.games.settings import GameTraining
 from surefoot.critics.trainer import TargetNetwork, Trainer, cross_entropy
+from surefoot.episodes.views import Views
 
 BACKBONES = "compact", "small"
 
@@ -76,7 +80,7 @@ def test_moves_asked_together_get_the_answers_and_gradients_that_they_get_alone(
 
 
 def test_the_loss_is_the_declared_mix(few, monkeypatch):
-    model, material, run = prepared(few, batch_questions=24, td_n_step=3, td_weight=0.3)
+    model, material, run = prepared(few, batch_questions=24, td_n_step=3, td_weight=0.3, anchor=0)
     batches, totals = Batches(material.strata(), 24, seed=0), []
     decisions, lessons = batches.draw("outcome", 1)[0], batches.draw("policy", 1)[0]
     outcome = material.outcome
@@ -86,6 +90,65 @@ def test_the_loss_is_the_declared_mix(few, monkeypatch):
     monkeypatch.setattr(Descent, "step_over", lambda _, losses: totals.append(sum(losses).item()))
     list(run.updates())
     assert totals == pytest.approx([0.25 * policy.mean().item() + 0.75 * briers.mean()], rel=1e-5)
+
+
+def test_the_anchor_adds_the_teachers_cross_entropy_on_the_sharpened_odds(few):
+    model, material, _ = prepared(few, anchor=0.5)
+    lessons = np.arange(0, len(material.policy.tasks), 9)
+    views = material.policy.views[lessons]
+    _, (_, added) = material.policy.losses(model, lessons)
+    chances = softmax(10 * model.answer(views, views.offered, "boolean"), axis=1)
+    assert added.tolist() == pytest.approx(-0.5 * xlogy(views.teaching, chances).sum(axis=1), abs=1e-4)
+
+
+def test_an_anchored_critic_ranks_moves_as_the_teacher_does(questions, policy, critic):
+    flags = {"init_checkpoint": policy, "steps": 80, "batch_questions": 64, "device": "cpu"}
+    free, views = (
+        surefoot.train_game_model(questions, anchor=0, **flags),
+        Views.join(questions.policy_views("test")),
+    )
+    anchored, unanchored = (
+        (
+            views.teaching[range(len(views)), model.answer(views, views.offered, "boolean").argmax(1)] > 0
+        ).mean()
+        for model in (surefoot.load_game_model(critic), free.model)
+    )
+    assert anchored > max(unanchored, 0.85)
+
+
+def test_focus_repeats_the_questions_on_which_the_policy_is_unsure(questions, policy):
+    model, even = surefoot.load_game_model(policy), prepared(questions)[1].policy
+    focused = even.focused(model, seed=0)
+    doubts = 1 - softmax(model.answer(even.views, even.views.offered, "choice"), axis=1).max(axis=1)
+    assert Counter(focused.tasks) == Counter([*even.tasks, *even.tasks])
+    assert doubts[focused.shown[len(doubts) :]].mean() > 1.3 * doubts.mean()
+
+
+def test_an_anchor_with_nothing_to_rank_is_refused(taught, played):
+    for data in (taught, played):
+        with pytest.raises(surefoot.SurefootError, match="--anchor needs"):
+            surefoot.validate_questions(data, anchor=1)
+
+
+class OneDevice(torch.overrides.TorchFunctionMode):
+    """Refuses an operation on tensors of two devices, as CUDA does and `meta` sometimes does not."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        tensors = [x for x in (*args, *(kwargs or {}).values()) if isinstance(x, torch.Tensor) and x.ndim]
+        assert len({each.device for each in tensors}) < 2, function
+        return function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_both_questions_run_on_another_device_and_read_nothing_back(few, backbone, monkeypatch):
+    model, material, _ = prepared(few, backbone=backbone, anchor=1)
+    model.to("meta")
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # `meta` has none
+    with OneDevice():
+        asked = material.outcome.ask(model, material.outcome.played[:5])
+        for _, values in (*asked, *material.policy.losses(model, np.arange(5))):
+            values.sum().backward()
+    assert {p.grad.device.type for p in model.parameters() if p.grad is not None} == {"meta"}
 
 
 @pytest.mark.parametrize("n", [1, 3, 8])

@@ -1,5 +1,6 @@
 """Training a game model with the one trainer: the stages sft and critic."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,10 @@ class Fitting:
             (model.reader.backbone_parameters(), training.backbone_lr),
             (model.reader.head_parameters(), training.head_lr),
         ]
-        trained = Trainer(model, self.material, training, rates).run(self._development)
+        material = self.material
+        if training.anchor and self._start and isinstance(material.policy, Choices):
+            material = replace(material, policy=material.policy.focused(model, training.seed))
+        trained = Trainer(model, material, training, rates).run(self._development)
         model.settings = model.settings.but(
             selected_step=trained.selected_step,
             development_loss=trained.development_nll,
@@ -92,7 +96,7 @@ class Fitting:
             return None
         return Material(
             Booleans.of(episodes) if retention < 1 else None,
-            Choices(Views.join(lessons)) if retention > 0 else None,
+            Choices.of(lessons, training.anchor) if retention > 0 else None,
             retention,
             by_task=training.balance == "task",
         )

@@ -2,14 +2,16 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.limits import MOST_ACTED, MOST_OBSERVED
 from surefoot.base.types import Settings
 from surefoot.critics.settings import Baselines, Loss, Training
+from surefoot.critics.text.settings import DEFAULT_DECODER, SMALL, TextSettings
 from surefoot.episodes.views import Views
 
-COMPACT, SMALL, DEFAULT_DECODER = "compact", "small", "Qwen/Qwen3-0.6B"
+COMPACT = "compact"
 # A backbone that starts from random weights needs more and larger steps than a pretrained one.
 _FROM_SCRATCH: dict[str, dict[str, Any]] = {
     COMPACT: {"steps": 1000, "batch_questions": 192, "learning_rate": 1e-3, "microbatch_questions": 2048},
@@ -17,17 +19,14 @@ _FROM_SCRATCH: dict[str, dict[str, Any]] = {
 }
 
 
-class GameTraining(Training):
+class GameTraining(Training, TextSettings):
     """The defaults are those of a pretrained decoder, as NanoJev trained it."""
 
     stage: Literal["sft", "critic"] = "critic"
-    backbone: str = Field(DEFAULT_DECODER, min_length=1)  # compact, small, or a Hugging Face name or folder
-    max_length: PositiveInt = 8192
-    precision: Literal["fp32", "bf16"] = "fp32"
-    gradient_checkpointing: bool = False
     td_weight: float = Field(0.5, ge=0, le=1)
     loss: Loss = "brier"
     retention_fraction: float = Field(0.25, ge=0, lt=1)
+    anchor: float = Field(0.0, ge=0, le=100)  # see `Choices`; 0 gives NanoJev's loss and batches
     balance: Literal["task", "none"] = "task"
     steps: PositiveInt = 200
     eval_every: PositiveInt | None = 100
@@ -36,6 +35,12 @@ class GameTraining(Training):
     max_microbatch_tokens: PositiveInt = 32_768
     backbone_lr: PositiveFloat = 2e-5
     head_lr: PositiveFloat = 2e-4
+
+    @model_validator(mode="after")
+    def _can_anchor(self) -> Self:
+        if self.anchor and (self.stage == "sft" or not self.retention_fraction):
+            raise ValueError("--anchor needs the stage critic, and policy questions to retain")
+        return self
 
     @classmethod
     def resolve(cls, flags: dict[str, Any], start: "GameTraining | None", gpu: bool) -> Self:
@@ -53,6 +58,8 @@ class GameTraining(Training):
             backbone, {"precision": "bf16", "gradient_checkpointing": True} if gpu else {}
         )
         values = usual | ({"max_length": start.max_length} if start else {}) | given
+        if backbone == COMPACT and values.get("stage") != "sft" and values.get("retention_fraction") != 0:
+            values = {"anchor": 1} | values
         if "learning_rate" in values:
             values = dict.fromkeys(("backbone_lr", "head_lr"), values["learning_rate"]) | values
         training = cls.checked(**values)
@@ -62,8 +69,8 @@ class GameTraining(Training):
 
 
 class Task(Settings):
-    moves: tuple[str, ...]
-    fact_count: NonNegativeInt
+    moves: tuple[str, ...] = Field(max_length=MOST_ACTED)
+    fact_count: int = Field(ge=0, le=MOST_OBSERVED)
 
     @classmethod
     def of(cls, views: Views) -> Self:
