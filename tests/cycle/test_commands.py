@@ -93,7 +93,7 @@ def files(cohort, played, policy, critic, tmp_path_factory):
         ("record --cases CASES --episodes 3 --out new", "--episodes does not go with --cases"),
         ("record --cases CASES --epsilon 2 --out new", "between 0 and 1"),
         ("record --env surefoot/Maze-v0 --episodes 3 --out new", "give --cases"),
-        ("record --cases missing --out new", "Cannot read the cases"),
+        ("record --cases missing --out new", "No such file"),
         ("rollout POLICY --cases CASES --split tests --out new", "No case is in the split 'tests'"),
         ("rollout POLICY --cases CASES --env-batch 0 --out new", "at least 1"),
         ("rollout POLICY --cases CASES --out PLAYED", "--overwrite"),

@@ -104,7 +104,8 @@ def score_game_model(
         )
     check_episodes(given.holding(fresh))
     truth, stated, baselines = truth_of(fresh), forecast(model, fresh), model.settings.baselines
-    brier = truth.brier(stated)
+    brier, simple = truth.brier(stated), (truth.constant(baselines), truth.by_time(baselines))
+    prior_brier, time_brier = (truth.brier(each).mean for each in simple)
     return Score(
         episodes=len(fresh),
         decisions=len(stated),
@@ -112,10 +113,13 @@ def score_game_model(
         brier_interval=brier.interval,
         nll=truth.nll(stated).mean,
         ece=truth.ece(stated),
-        prior_brier=truth.brier(truth.constant(baselines)).mean,
-        time_brier=truth.brier(truth.by_time(baselines)).mean,
+        prior_brier=prior_brier,
+        time_brier=time_brier,
+        gap_interval=truth.brier(stated, simple[time_brier < prior_brier]).interval,
         left_out=len(chosen) - len(fresh),
-        stated=Stated(fresh, stated, np.repeat(np.arange(len(fresh)), [len(e) for e in fresh])),
+        stated=Stated(
+            fresh, stated, np.repeat(np.arange(len(fresh)), [len(e) for e in fresh]), source=given.source
+        ),
     )
 
 
