@@ -51,19 +51,17 @@ def shown(estimate, form=".1f", scale=100):
 
 
 def compare(title, cases, agents, epsilon):
-    """Every player has the same cases and random streams."""
+    """Every player has the same cases and random streams. The policy head is the first seed's."""
     teacher = play(cases, epsilon=epsilon)
     tasks, layouts, scenarios = np.array([(e.case.task, e.case.layout, e.case.scenario) for e in teacher]).T
-    policy, critic = (
-        np.array([play(cases, agent, controller=controller, epsilon=epsilon).succeeded for agent in agents])
-        for controller in ("greedy", "q_greedy")
-    )
+    policy = play(cases, agents[0], controller="greedy", epsilon=epsilon).succeeded
+    critic = np.array([play(cases, agent, epsilon=epsilon).succeeded for agent in agents])
     groups = {"All": tasks == tasks} | {name: scenarios == name for name in dict.fromkeys(scenarios)}
     rows = []
     for name, own in list(groups.items())[len(groups) == 2 :]:
         kinds = tasks[own], layouts[own]
         rates = [balanced_rate(won[..., own], *kinds) for won in (teacher.succeeded, policy, critic)]
-        lead = balanced_lead(critic[:, own], policy[:, own], *kinds)
+        lead = balanced_lead(critic[0, own], policy[own], *kinds)
         by_seed = " ".join(f"{100 * rate:.1f}" for rate in rates[-1].by_seed)
         rows.append([name, own.sum(), *map(shown, rates), by_seed, shown(lead, "+.1f")])
     print_table(

@@ -19,7 +19,7 @@ primary = ["td", "mc"]
 seeds = [17, 29]
 cases.file = "cases.jsonl"
 play = { epsilon = 0.3, splits = ["test"] }
-training = { steps = 12, eval_every = 6, batch_questions = 24, learning_rate = 0.005 }
+training = { steps = 12, eval_every = 6, batch_questions = 24, learning_rate = 0.005, anchor = 0 }
 conditions.mc = { td_weight = 0 }
 conditions.td = { td_weight = 1, td_n_step = 2, target_update_every = 5 }
 """
@@ -196,7 +196,7 @@ def test_a_baseline_gets_rows_of_its_own(out, shell):
         ("td_weight = 1", "td_weight = 2", "td-17: td_weight"),
         ("eval_every", "eval_evry", "eval_evry"),
         ('["test"]', '["dev"]', "must hold test"),
-        ("cases.jsonl", "none.jsonl", "Cannot read the cases"),
+        ("cases.jsonl", "none.jsonl", "No such file"),
         ("seeds =", "seeds", "not a TOML file"),
         ("batch_questions = 24", "batch_questions = 3", "Raise --batch-questions"),
     ],
