@@ -39,7 +39,7 @@ def rollouts(size, seed=0):
 def critic(size):
     import surefoot
 
-    return made(f"critic-{size}", lambda path: surefoot.train(rollouts(size), steps=20).save(path))
+    return made(f"critic-{size}", lambda path: surefoot.train(rollouts(size), steps=20).critic.save(path))
 
 
 def jobs(n):

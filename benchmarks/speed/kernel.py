@@ -88,6 +88,12 @@ def scipy_draws(count):
     return job
 
 
+def scipy_draws_in_turn(count):
+    head, queries = ScipyHead(), visited(count)
+    table = head.table(STEPS)
+    return lambda: Done(len([head.one(query, table) for query in queries]))
+
+
 def near_pusht():
     """Recorded states, each moved by a few pixels."""
     import numpy as np
@@ -207,6 +213,16 @@ ROWS = [
         prepare=bench_agent,
         unit="draw",
         repeats=9,
+    ),
+    Row(
+        "kernel-draws-loop",
+        f"Kernel head, draws of {STEPS} steps, slalom bench",
+        our_draws,
+        {"1,000 draws": 1000},
+        scipy_draws_in_turn,
+        "cKDTree and NumPy, a query at a time",
+        prepare=bench_agent,
+        unit="draw",
     ),
     Row(
         "kernel-act",

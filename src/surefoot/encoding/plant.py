@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
+from surefoot.base.compiled import compiled
 from surefoot.base.types import Array, Settings
 from surefoot.encoding.features import wrap
 from surefoot.episodes.model import Episodes
@@ -61,10 +62,11 @@ def identify(episodes: Episodes, angles: tuple[int, ...], columns: tuple[int, ..
     moves[:, angles] = wrap(moves[:, angles])
     if len(moves) < 5 * sample.schema.action_dim:
         return None
-    motion = np.square(moves).mean(axis=0)
+    motion, every = np.square(moves).mean(axis=0), np.empty(sample.actions.shape)
 
     def explain(delay: int, lag: float) -> tuple[Array, Array]:
-        felt = np.concatenate([_felt(episode.actions, delay, lag)[:-1] for episode in sample])
+        _feel(sample.actions, sample.steps, delay, lag, every)
+        felt = every[sample.remaining > 1]
         matrix = np.linalg.lstsq(felt.T @ felt, felt.T @ moves)[0].T
         return matrix, np.square(moves - felt @ matrix.T).mean(axis=0)
 
@@ -96,12 +98,14 @@ def _inverse(matrix: tuple[tuple[float, ...], ...]) -> Array:
     return np.linalg.pinv(matrix)
 
 
-def _felt(commands: Array, delay: int, lag: float) -> Array:
-    """One episode's commands after delay and lag, starting from rest."""
-    from scipy.signal import lfilter  # a second to import, which playing does not need
-
-    share = 1 / (1 + lag)
-    return np.asarray(lfilter([0.0] * delay + [share], [1.0, share - 1], commands, axis=0))
+@compiled
+def _feel(commands: Array, steps: Array, delay: int, lag: float, felt: Array) -> None:
+    """Fill `felt` with the commands after delay and lag. Each episode starts from rest."""
+    for frame in range(len(commands)):
+        for axis in range(commands.shape[1]):
+            arrived = commands[frame - delay, axis] if steps[frame] >= delay else 0.0
+            before = felt[frame - 1, axis] if steps[frame] else 0.0
+            felt[frame, axis] = before + (arrived - before) / (1 + lag)
 
 
 def _driven(rows: Array, unexplained: Array) -> tuple[int, ...]:
