@@ -86,18 +86,48 @@ class Standardise(nn.Module):
         return values * self.deviation + self.mean
 
 
+class Waves(nn.Linear):
+    """A first layer of sines, with which a small network learns sharp edges, such as a contact's."""
+
+    def __init__(self, inputs: int, outputs: int, frequency: float) -> None:
+        super().__init__(inputs, outputs)
+        self._gain = frequency * math.sqrt(3)  # unit inputs then give phases of `frequency` radians
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.sin(self._gain * super().forward(values))
+
+
 class Descent:
     """AdamW with a short warm-up, cosine decay over `steps`, and the gradient's norm clipped at 1.
 
-    `rates` divides the parameters into groups, each with a learning rate of its own.
+    `rates` divides the parameters into groups, each with a learning rate of its own. `second_order` runs Adam
+    in each layer's eigenbasis (SOAP; Vyas et al., 2024): a dearer step, which fits exact targets far sooner.
     """
 
     def __init__(
-        self, network: nn.Module, steps: int, learning_rate: float, weight_decay: float, rates: Rates = ()
+        self,
+        network: nn.Module,
+        steps: int,
+        learning_rate: float,
+        weight_decay: float,
+        rates: Rates = (),
+        second_order: bool = False,
     ) -> None:
         self._parameters = list(network.parameters())
         groups = [{"params": part, "lr": rate} for part, rate in rates or [(self._parameters, learning_rate)]]
-        self._optimiser = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
+        self._optimiser: torch.optim.Optimizer
+        if second_order:
+            from pytorch_optimizer import SOAP
+
+            self._optimiser = SOAP(
+                groups,
+                betas=(0.9, 0.99),
+                weight_decay=weight_decay,
+                precondition_frequency=40,
+                max_precondition_dim=512,
+            )
+        else:
+            self._optimiser = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
         self._schedule = torch.optim.lr_scheduler.LambdaLR(
             self._optimiser,
             lambda step: min(1, (step + 1) / (0.02 * steps + 1)) * (1 + math.cos(math.pi * step / steps)) / 2,

@@ -11,30 +11,45 @@ from torch import Tensor, nn
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.networks import Network, Standardise, pick_device, seeded, tensor
 from surefoot.base.types import Array, Location, Weights
+from surefoot.critics.foresight import Foresight
 from surefoot.critics.settings import CriticSettings
 from surefoot.encoding.encoder import Situations
 
 _WEIGHTS = "best.safetensors"
+_DIRECT_WEIGHT = 0.2
 _MOST_ROWS = 1024  # in one forward pass, which then stays in the cache
 
 
 class Critic(Network):
-    """Each candidate gets its own probability; they are not normalised across candidates."""
+    """Each candidate gets its own probability of success; they are not normalised across candidates.
 
-    def __init__(self, settings: CriticSettings, inputs: int) -> None:
+    A critic with a `patience` of P steps does not read the clock. Its deadline may fall at any step, with a
+    chance of 1/P, so it also tells a quick success from a slow one. That serves to choose, not to forecast.
+    """
+
+    def __init__(self, settings: CriticSettings) -> None:
         super().__init__()
+        inputs = settings.encoder.chunk_input_size(settings.horizon) + settings.encoder.state_input_size
         self.settings, self.input_scale = settings, Standardise(inputs)
+        self.foresight = Foresight(settings.encoder, settings.horizon)
         sizes = [inputs + 2] + [settings.width] * settings.layers
         self.backbone = nn.Sequential()
         for before, after in pairwise(sizes):
             self.backbone.extend([nn.Linear(before, after), nn.LayerNorm(after), nn.SiLU()])
         self.scalar = nn.Linear(settings.width, 1)
-        nn.init.zeros_(self.scalar.weight)  # an untrained critic states the constant
-        nn.init.constant_(self.scalar.bias, torch.tensor(settings.baselines.constant).logit().item())
+
+    def begin(self, inputs: Tensor, constant: float) -> None:
+        """Before any training: state the constant, and lean on what is foreseen more than on the rest."""
+        self.input_scale.fit(inputs)
+        self.input_scale.deviation[: -self.settings.encoder.state_input_size] /= _DIRECT_WEIGHT
+        nn.init.zeros_(self.scalar.weight)
+        nn.init.constant_(self.scalar.bias, torch.tensor(constant).logit().item())
 
     def forward(self, inputs: Tensor, steps_left: Tensor) -> Tensor:
         """The logit of success for each row."""
         left = (steps_left[:, None] / self.settings.deadline).clamp(0, 1)
+        if self.settings.patience:
+            left = torch.full_like(left, 0.5)
         clock = [4 * left - 2, 2 * torch.exp(-10 * left)]  # the second magnifies the last moments
         return self.scalar(self.backbone(torch.cat([self.input_scale(inputs), *clock], dim=1)))[:, 0]  # type: ignore[no-any-return]
 
@@ -46,7 +61,7 @@ class Critic(Network):
 
     def judge(self, at: Situations, steps_left: int, chunks: Array) -> Array:
         """(B, K) the probability of success for each of the (B, K, L, A) candidates."""
-        inputs = self.settings.encoder.critic_inputs(at, chunks[:, :, : self.settings.horizon])
+        inputs = self.foresight.look_ahead(at, chunks[:, :, : self.settings.horizon])
         rows = inputs.reshape(-1, inputs.shape[2])
         return self.answer(rows, np.full(len(rows), steps_left)).reshape(inputs.shape[:2])
 
@@ -57,7 +72,7 @@ class Critic(Network):
     @classmethod
     def restore(cls, settings: CriticSettings, weights: Weights, device: str = "cpu") -> "Critic":
         with seeded(0):
-            critic = cls(settings, len(weights["input_scale.mean"]))
+            critic = cls(settings)
         critic.load(weights)
         return critic.to(pick_device(device))
 

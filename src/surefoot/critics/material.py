@@ -5,7 +5,7 @@ Each kind of question knows how to put itself to its kind of critic, in microbat
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -35,6 +35,8 @@ class OutcomeQuestions(ABC, Generic[C]):
     remaining: Array  # (N,) the decisions left in the episode, counting this one
     owners: Array  # (N,) the episode's index
     tasks: Array  # (N,)
+    discount: float = field(default=1.0, kw_only=True)  # of a TD target, for each decision
+    unfinished: Array | None = field(default=None, kw_only=True)  # (N,) whether TD takes the episode to go on
 
     def __len__(self) -> int:
         return len(self.played)

@@ -11,8 +11,8 @@ from surefoot.base.networks import tensor
 from surefoot.base.types import Array
 from surefoot.critics.critic import Critic
 from surefoot.critics.material import OutcomeQuestions, Part, check_chances, places
-from surefoot.encoding.encoder import Encoder, Situations
-from surefoot.episodes.model import Decisions, Episode, Episodes
+from surefoot.encoding.encoder import Situations
+from surefoot.episodes.model import Decisions, Episode, Episodes, Outcome
 
 FEWEST_EPISODES = 4  # one each to select and to test on, and two to learn from
 _ROWS_AT_ONCE = 2**16
@@ -38,7 +38,8 @@ class Questions(OutcomeQuestions[Critic]):
         return np.asarray(1 - self.steps_left[self.played] / deadline)
 
     @classmethod
-    def of(cls, episodes: Episodes, encoder: Encoder, horizon: int, deadline: int) -> "Questions":
+    def of(cls, episodes: Episodes, critic: Critic) -> "Questions":
+        horizon, deadline = critic.settings.horizon, critic.settings.deadline
         total, filled = sum(_chances(episode, horizon) for episode in episodes), 0
         steps_left, played, chances = [], [], []
         for batch in episodes.batches():  # the inputs may outweigh the episodes, so they are never held twice
@@ -51,7 +52,8 @@ class Questions(OutcomeQuestions[Critic]):
                 steps_left.append((episode.deadline or deadline) - decisions.steps[decision])
                 played.append(candidate == decisions.played[decision])
                 chances.append((np.bincount(decision), decisions.probabilities[decision, candidate]))
-            part = encoder.critic_inputs(Situations.at(batch, np.concatenate(frames)), np.concatenate(chunks))
+            at = Situations.at(batch, np.concatenate(frames))
+            part = critic.foresight.look_ahead(at, np.concatenate(chunks))
             if not filled:
                 inputs = np.empty((total, part.shape[2]), np.float32)
             inputs[filled : filled + len(part)] = part[:, 0]
@@ -89,6 +91,17 @@ def labelled(episodes: Episodes) -> Episodes:
         "AGENT --env ENV --out DATA`, or surefoot.Recorder in your own loop. For runs that are logged "
         "already, give --outcomes FILE."
     )
+
+
+def count_decisions(episodes: Episodes, horizon: int) -> int:
+    """How many questions the episodes hold. Any that a critic could not learn from are refused."""
+    return sum(len(_decisions(episode, horizon, episodes.source).steps) for episode in episodes)
+
+
+def timed_out(episodes: Episodes) -> Array:
+    """(episodes,) whether each failed for want of time."""
+    late = [e.outcome is Outcome.TIMEOUT or len(e) == e.deadline for e in episodes]
+    return np.asarray(late & ~episodes.succeeded)
 
 
 def deadline_of(episodes: Episodes, given: int | None = None) -> int:

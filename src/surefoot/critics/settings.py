@@ -42,8 +42,9 @@ class CriticSettings(Settings):
     horizon: PositiveInt  # the steps of a candidate that it reads
     deadline: PositiveInt
     baselines: Baselines
-    width: PositiveInt = 256
-    layers: PositiveInt = 3
+    width: int = Field(128, ge=1, le=2048)
+    layers: int = Field(3, ge=1, le=16)
+    patience: PositiveFloat | None = None  # steps; see `Critic`
     training: Training = Training()
     alarm: Alarm | None = None
     selected_step: NonNegativeInt = 0

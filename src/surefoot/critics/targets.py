@@ -13,20 +13,28 @@ LABELS_DRAWN = 32  # M, for each question of `paired_brier_pg`
 
 
 def n_step_targets(
-    decisions: Array, outcomes: Array, remaining: Array, n: int, value: Callable[[Array], Array]
+    decisions: Array,
+    outcomes: Array,
+    remaining: Array,
+    n: int,
+    value: Callable[[Array], Array],
+    discount: float = 1.0,
+    unfinished: Array | None = None,
 ) -> Array:
-    """The n-step target of each of `decisions`. There is no discount, and no end is bootstrapped.
+    """The n-step target of each of `decisions`. No end is bootstrapped.
 
         y(t) = Y            if at most n decisions remain, counting t
         y(t) = V(t + n)     otherwise
 
     `outcomes` and `remaining` have an entry for every decision, and `value` gives V at those it is asked for.
+    A `discount` multiplies y once for each decision spanned. An `unfinished` episode has no end, so its targets
+    look no further than its last decision.
     """
-    targets = outcomes[decisions].astype(np.float32)
-    goes_on = remaining[decisions] > n
-    if goes_on.any():
-        targets[goes_on] = value(decisions[goes_on] + n)
-    return targets
+    targets, left = outcomes[decisions].astype(np.float32), remaining[decisions]
+    spans = np.minimum(n, left if unfinished is None else left - unfinished[decisions])
+    if (goes_on := left > spans).any():
+        targets[goes_on] = value((decisions + spans)[goes_on])
+    return np.asarray(targets * discount**spans, np.float32)
 
 
 def expected_value(probabilities: Array, rows: Array, q: Callable[[Array], Array]) -> Array:

@@ -15,20 +15,15 @@ from torch import Tensor
 
 from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
-from surefoot.base.networks import Descent, Rates, pick_device, seeded, tensor
+from surefoot.base.networks import Descent, Rates, tensor
 from surefoot.base.progress import bar
 from surefoot.base.types import Array
 from surefoot.critics.batches import Batches
-from surefoot.critics.critic import Critic
 from surefoot.critics.material import C, Material, OutcomeQuestions
-from surefoot.critics.questions import Questions
-from surefoot.critics.scores import fit_baselines, log_losses
-from surefoot.critics.settings import CriticSettings, Training
+from surefoot.critics.scores import log_losses
+from surefoot.critics.settings import Training
 from surefoot.critics.targets import LABELS_DRAWN, expected_value, mixed_loss, n_step_targets
-from surefoot.encoding.encoder import Encoder
-from surefoot.episodes.model import Episodes
 
-_PASSES = 20
 _FEWEST_UPDATES = 300  # twelve copies of the target network
 
 
@@ -58,7 +53,10 @@ class TargetNetwork(Generic[C]):
         self.refreshes.append(step)
 
     def targets(self, decisions: Array, n: int) -> Array:
-        return n_step_targets(decisions, self._questions.outcomes, self._questions.remaining, n, self._value)
+        asked = self._questions
+        return n_step_targets(
+            decisions, asked.outcomes, asked.remaining, n, self._value, asked.discount, asked.unfinished
+        )
 
     def _value(self, decisions: Array) -> Array:
         return expected_value(
@@ -171,42 +169,3 @@ def cross_entropy(critic: C, material: Material[C]) -> float:
 def updates_for(decisions: float, each: float, usual: int, most: int) -> int:
     """`each` for every decision. That is raised to the `usual` number, short of learning a few by heart."""
     return int(min(max(each * decisions, min(usual, decisions / 4), _FEWEST_UPDATES), most))
-
-
-def fit_critic(
-    episodes: Episodes,
-    encoder: Encoder,
-    horizon: int,
-    deadline: int,
-    training: Training,
-    *,
-    development: Episodes | None = None,
-    start: Critic | None = None,
-    device: str = "auto",
-) -> Trained[Critic]:
-    """A robot's critic, from labelled episodes."""
-    where = pick_device(device)
-    questions = Questions.of(episodes, encoder, horizon, deadline)
-    checks = Material(Questions.of(development, encoder, horizon, deadline)) if development else None
-    steps = training.steps or updates_for(len(questions), _PASSES / training.batch_questions, 1_500, 10_000)
-    everything = episodes + development if development else episodes
-    settings = CriticSettings(
-        encoder=encoder,
-        horizon=horizon,
-        deadline=deadline,
-        baselines=fit_baselines(questions.outcomes, questions.elapsed(deadline), len(episodes)),
-        training=training.but(steps=steps),
-        policies=tuple(dict.fromkeys(episode.policy for episode in everything)),
-        seen=tuple(episode.fingerprint() for episode in everything),
-    )
-    with seeded(training.seed):
-        critic = Critic(settings, questions.inputs.shape[1]).to(where)
-    if start:
-        critic.load(start.weights())
-    else:
-        critic.input_scale.fit(tensor(questions.inputs[questions.played], where))
-    if np.ptp(questions.outcomes) == 0:  # one kind of outcome teaches nothing but the constant
-        return Trained(critic.cpu())
-    trained = Trainer(critic, Material(questions), settings.training).run(checks)
-    critic.cpu().settings = settings.but(selected_step=trained.selected_step)
-    return trained

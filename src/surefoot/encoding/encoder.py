@@ -1,5 +1,6 @@
 """The encoder: all that a model knows about its task, and the inputs that it makes of it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
 from surefoot.encoding.actions import Actions, understand_actions
 from surefoot.encoding.features import Feature, compute, into_frame, plain_features, wrapping_angles
+from surefoot.encoding.goals import find_goal
 from surefoot.encoding.preset import Frame, Preset
 from surefoot.episodes.model import Episodes, Schema
 
@@ -40,7 +42,7 @@ class Encoder(Settings):
     actions: Actions
     angles: tuple[int, ...]  # the observation's wrapping angles
     features: tuple[Feature, ...]
-    critic_features: tuple[Feature, ...]
+    goal: tuple[Feature, ...]  # offsets from the goal, if there is one
     chunk_frame: Frame | None = None
 
     @classmethod
@@ -48,7 +50,7 @@ class Encoder(Settings):
         """For a foreign policy, until some episodes show what its actions mean."""
         layout = layout or Schema(observation_names=(), action_names=())
         actions = Actions(kind="rates", reason="not known yet", low=(), high=())
-        return cls(layout=layout, actions=actions, angles=(), features=(), critic_features=())
+        return cls(layout=layout, actions=actions, angles=(), features=(), goal=())
 
     @property
     def is_blank(self) -> bool:
@@ -74,7 +76,7 @@ class Encoder(Settings):
             actions=actions,
             angles=angles,
             features=preset.features or features,
-            critic_features=preset.critic_features,
+            goal=find_goal(episodes, angles, actions.pose_columns) if preset.goal is None else preset.goal,
             chunk_frame=preset.chunk_frame,
         )
 
@@ -89,19 +91,39 @@ class Encoder(Settings):
         columns = np.repeat(np.arange(len(sizes)), sizes)
         return np.concatenate([np.delete(columns, self.angles), np.zeros(2 * len(self.angles), int)])
 
-    def policy_inputs(self, at: Situations) -> Array:
-        return compute(self.features, at.observations, at.previous)
+    @property
+    def state_input_size(self) -> int:
+        return sum(feature.size for feature in self.features + self.goal)
 
-    def critic_inputs(self, at: Situations, chunks: Array) -> Array:
-        """(B, K, F) one row for each of the (B, K, H, A) candidates."""
-        state = compute(self.features + self.critic_features, at.observations, at.previous)
+    def chunk_input_size(self, horizon: int) -> int:
+        return self.state_input_size + horizon * self.layout.action_dim * (2 if self.chunk_frame else 1)
+
+    def state_inputs(self, at: Situations) -> Array:
+        """(B, F) what a network sees of each situation."""
+        return compute(self.features + self.goal, at.observations, at.previous)
+
+    def chunk_inputs(self, at: Situations, chunks: Array) -> Array:
+        """(B, K, F) the same, with each of the (B, K, H, A) candidates."""
         views = [
-            np.repeat(state[:, None], chunks.shape[1], axis=1),
+            np.repeat(self.state_inputs(at)[:, None], chunks.shape[1], axis=1),
             self.actions.travel(at.observations, chunks),
         ]
         if frame := self.chunk_frame:
             poses = at.observations[:, None, None]
             views.append(into_frame(chunks - poses[..., frame.origin], poses[..., frame.angle]))
-        return np.concatenate(
-            [view.reshape(*chunks.shape[:2], -1) for view in views], axis=2, dtype=np.float32
+        flat = [view.reshape(*chunks.shape[:2], math.prod(view.shape[2:])) for view in views]
+        return np.concatenate(flat, axis=2, dtype=np.float32)
+
+    def relative(self, observations: Array, chunks: Array) -> Array:
+        """(B, K, L, A) chunks, less the action that stays put, and along the axes of `chunk_frame`."""
+        return self._turned(observations, chunks - self.actions.anchor(observations)[:, None, None], 1)
+
+    def absolute(self, observations: Array, chunks: Array) -> Array:
+        """The inverse of `relative`."""
+        return np.asarray(
+            self._turned(observations, chunks, -1) + self.actions.anchor(observations)[:, None, None]
         )
+
+    def _turned(self, observations: Array, chunks: Array, sign: int) -> Array:
+        frame = self.chunk_frame
+        return into_frame(chunks, sign * observations[:, frame.angle, None, None]) if frame else chunks

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import NonNegativeInt, PositiveInt, ValidationError
 
 from surefoot.base.errors import SurefootError, explain
+from surefoot.base.limits import read_text
 from surefoot.base.types import Settings
 from surefoot.encoding.actions import ActionKind
 from surefoot.encoding.features import Feature
@@ -29,19 +30,19 @@ class Preset(Settings):
     neighbours: PositiveInt | None = None  # for the kernel head
     actions: ActionKind | None = None
     features: tuple[Feature, ...] = ()  # what the flow head and the critic see
-    critic_features: tuple[Feature, ...] = ()  # what the critic sees besides
-    chunk_frame: Frame | None = None  # the critic also sees planar targets from this frame
+    goal: tuple[Feature, ...] | None = None  # and besides: offsets that are zero when the task is done
+    chunk_frame: Frame | None = None  # planar targets are seen from this frame
 
     @classmethod
     def read(cls, file: Path) -> "Preset":
         try:
-            return cls(**tomllib.loads(file.read_text(encoding="utf-8-sig")))
+            return cls(**tomllib.loads(read_text(file)))
         except ValidationError as error:
             raise SurefootError(f"{file}: {explain(error)}") from error
-        except (UnicodeError, tomllib.TOMLDecodeError) as error:
-            raise SurefootError(f"{file} is not TOML in UTF-8: {error}") from error
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise SurefootError(f"{file} is not TOML: {error}") from error
 
     @property
     def highest_column(self) -> int:
         frame = (*self.chunk_frame.origin, self.chunk_frame.angle) if self.chunk_frame else (0,)
-        return max([*frame, *(feature.highest_column for feature in self.features + self.critic_features)])
+        return max([*frame, *(feature.highest_column for feature in self.features + (self.goal or ()))])

@@ -26,9 +26,10 @@ class KernelSettings(Settings):
 class FlowSettings(Settings):
     head: Literal["flow"] = "flow"
     length: int = Field(16, ge=16, le=_LONGEST)
-    width: PositiveInt = 256
-    blocks: PositiveInt = 3
-    euler_steps: PositiveInt = 5
+    width: int = Field(128, ge=2, le=2048)
+    blocks: int = Field(3, ge=1, le=16)
+    euler_steps: int = Field(4, ge=1, le=1000)
+    temperature: NonNegativeFloat = 0.5  # the size of the noise that a draw starts from; 1 is the data's own
     updates: PositiveInt | None = None  # None scales them to the data
 
 

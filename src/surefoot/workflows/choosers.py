@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from surefoot.control.agent import Agent
-from surefoot.critics.questions import deadline_of
+from surefoot.critics.fitting import fit_critic
+from surefoot.critics.questions import deadline_of, timed_out
 from surefoot.critics.settings import Training
-from surefoot.critics.trainer import fit_critic
 from surefoot.episodes.model import Episodes
 
 NO_CHOICE = "This policy gives one chunk at a time, so a chooser needs --spread to vary it, say by 0.3."
 _LEAST_HORIZON = 4  # a shorter chunk changes the outcome too little for a critic to tell
 _SPREAD = 0.3
-_LOOKAHEAD = 12  # steps that a TD target spans
+_LOOKAHEAD = 16  # steps that a TD target spans
+_PATIENCE = 1 / 3  # of the deadline, where every failure is a timeout
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,24 @@ class Course:
             start = None
         training = self.training_for(agent).but(steps=steps, seed=self.training.seed + turn)
         deadline = deadline_of(episodes)
+        patience = patience_for(episodes, deadline) if training.td_weight == 1 else None
         trained = fit_critic(
-            episodes, agent.encoder, horizon, deadline, training, start=start, device=self.device
+            episodes,
+            agent.encoder,
+            horizon,
+            deadline,
+            training,
+            start=start,
+            patience=patience,
+            device=self.device,
         )
         return replace(agent, chooser=trained.critic)
+
+
+def patience_for(episodes: Episodes, deadline: int) -> float | None:
+    """Haste pays where episodes run out of time. Where they end in accidents, it would only court more."""
+    share = timed_out(episodes).sum() / max((~episodes.succeeded).sum(), 1)
+    return float(_PATIENCE * deadline / share) if share >= 0.25 else None
 
 
 def offers_a_choice(agent: Agent, spread: float | None) -> bool:

@@ -12,9 +12,9 @@ from surefoot.control.agent import Agent
 from surefoot.control.executors import EXECUTORS
 from surefoot.critics.alarm import FALSE_ALARMS, check_false_alarms
 from surefoot.critics.critic import Critic
-from surefoot.critics.questions import Questions, deadline_of, labelled, split
+from surefoot.critics.fitting import fit_critic
+from surefoot.critics.questions import count_decisions, deadline_of, labelled, split
 from surefoot.critics.settings import Training
-from surefoot.critics.trainer import fit_critic
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.preset import Preset
 from surefoot.episodes.model import Episodes
@@ -70,9 +70,9 @@ def validate(
     deadline: int | None = None,
 ) -> dict[str, int]:
     """Make every check that `train` makes of the episodes, and count what it would learn from."""
-    episodes, encoder, horizon, deadline = _prepare(as_episodes(data), preset, horizon, deadline)
+    episodes, _, horizon, _ = _prepare(as_episodes(data), preset, horizon, deadline)
     split(episodes, generator(0, "split"))
-    decisions = len(Questions.of(episodes, encoder, horizon, deadline))
+    decisions = count_decisions(episodes, horizon)
     return {"episodes": len(episodes), "successes": int(episodes.succeeded.sum()), "decisions": decisions}
 
 
@@ -153,6 +153,8 @@ def attach(
         if not offers_a_choice(agent, None):
             raise SurefootError(NO_CHOICE)
         return replace(agent, chooser=critic, forecaster=None)
+    if critic.settings.patience:
+        raise SurefootError("This critic ranks chunks and does not read the clock. Add --choose.")
     if critic.settings.policies == (None,):
         announce("The log does not say which policy played. The forecasts hold only if it was this agent.")
         critic = Critic.restore(critic.settings.but(policies=(agent.identity,)), critic.weights())

@@ -88,11 +88,13 @@ def demonstrations(episodes: Episodes) -> Episodes:
         raise SurefootError(
             f"{episodes.source} holds a game's episodes, which have no chunks. Use `surefoot train`."
         )
-    kept = [episode for episode in episodes if not episode.outcome.failed or episode.plans is not None]
+    kept = [e for e in episodes.without_faults() if not e.outcome.failed or e.plans is not None]
     if not kept:
         raise SurefootError(
             f"Every episode of {episodes.source} is labelled a failure, so there is nothing to imitate."
         )
     if len(kept) < len(episodes):
-        announce(f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes, which are failures.")
+        announce(
+            f"Leaving out {len(episodes) - len(kept)} of {len(episodes)} episodes, which failed or broke off."
+        )
     return episodes.holding(kept)

@@ -104,8 +104,7 @@ def as_critic(critic: AnyCritic, device: str = "cpu") -> Critic:
 
 
 def _asked(critic: Critic, episodes: Episodes) -> tuple[Questions, Array]:
-    settings = critic.settings
-    questions = Questions.of(episodes, settings.encoder, settings.horizon, settings.deadline)
+    questions = Questions.of(episodes, critic)
     return questions, questions.answer(critic, questions.played)
 
 
