@@ -13,6 +13,7 @@ from surefoot.encoding.actions import ActionKind
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.preset import Preset
 from surefoot.episodes.model import Episodes
+from surefoot.policies.coverage import suited_head
 from surefoot.policies.heads import fit_head
 from surefoot.policies.proposer import FlowSettings, KernelSettings
 from surefoot.tasks.presets import find_preset
@@ -56,7 +57,9 @@ def fit(
     given = {
         kind: name for kind, values in options.items() for name, value in values.items() if value is not None
     }
-    chosen = known.but(head=head or next(iter(given), None)).head or "kernel"
+    episodes = demonstrations(as_episodes(data))
+    encoder = Encoder.fit(episodes, known)
+    chosen = known.but(head=head or next(iter(given), None)).head or suited_head(episodes, encoder)
     for kind, name in given.items():
         if kind != chosen:
             raise SurefootError(
@@ -72,8 +75,6 @@ def fit(
     if horizon is None and known.head not in (None, chosen):  # the preset's horizon is for the preset's head
         known = known.model_copy(update={"horizon": None})
 
-    episodes = demonstrations(as_episodes(data))
-    encoder = Encoder.fit(episodes, known)
     announce(f"The actions are {encoder.actions.kind}: {encoder.actions.reason}.")
     if episodes.unseen_cameras:
         announce(f"The policy does not see {', '.join(episodes.unseen_cameras)}. `inspect` says why.")
