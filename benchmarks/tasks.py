@@ -25,7 +25,9 @@ class Ferry(gym.Env):
 
     def step(self, action):
         squall = self.np_random.normal(0, 45, 2)
-        self.velocity += self.SECONDS * ((np.clip(action, -400, 400) + squall) / self.TONNES - 0.04 * self.velocity)
+        self.velocity += self.SECONDS * (
+            (np.clip(action, -400, 400) + squall) / self.TONNES - 0.04 * self.velocity
+        )
         self.place = self.place + self.SECONDS * self.velocity
         berthed = bool(np.hypot(*(self.place - self.berth)) < 3 and np.hypot(*self.velocity) < 0.6)
         struck = np.hypot(*(self.place - self.ROCK)) < self.RADIUS or self.place[1] > self.berth[1] + 4
@@ -63,10 +65,17 @@ class Crane(gym.Env):
         return self.seen(), {}
 
     def step(self, action):
-        (place, speed, angle, rate), target, wind = self.state, float(action[0]), self.np_random.normal(0, 0.03)
+        (place, speed, angle, rate), target, wind = (
+            self.state,
+            float(action[0]),
+            self.np_random.normal(0, 0.03),
+        )
         for _ in range(5):
             push = min(max(25 * (target - place) - 10 * speed, -2000), 2000)
-            speed, rate = speed + self.SECONDS * push, rate + self.SECONDS * (wind - (9810 * angle + push) / self.ROPE)
+            speed, rate = (
+                speed + self.SECONDS * push,
+                rate + self.SECONDS * (wind - (9810 * angle + push) / self.ROPE),
+            )
             place, angle = place + self.SECONDS * speed, angle + self.SECONDS * rate
         self.state = place, speed, angle, rate
         stilled = abs(place - self.MARK) < 15 and abs(speed) < 60 and np.hypot(angle, rate / 2.2) < 0.01
@@ -103,4 +112,6 @@ def demonstrations(name, count, seed):
         if info["is_success"]:
             episodes.append(surefoot.Episode(str(len(episodes)), np.float32(seen[:-1]), np.float32(sent)))
     names = [tuple(f"{kind}{i}" for i in range(len(row[0]))) for kind, row in (("o", seen), ("a", sent))]
-    return surefoot.Episodes(tuple(episodes), surefoot.Schema(observation_names=names[0], action_names=names[1]))
+    return surefoot.Episodes(
+        tuple(episodes), surefoot.Schema(observation_names=names[0], action_names=names[1])
+    )

@@ -1,6 +1,5 @@
 """The critic with a numeric backbone, and its saved folder."""
 
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +8,14 @@ from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
 
 from surefoot.base.folders import new_folder, open_folder
-from surefoot.base.networks import Network, Standardise, pick_device, seeded, tensor
+from surefoot.base.networks import Network, Standardise, Waves, pick_device, seeded, tensor
 from surefoot.base.types import Array, Location, Weights
 from surefoot.critics.foresight import Foresight
 from surefoot.critics.settings import CriticSettings
 from surefoot.encoding.encoder import Situations
 
 _WEIGHTS = "best.safetensors"
-_DIRECT_WEIGHT = 0.2
+_DETAIL, _DIRECT_DETAIL = 10, 0.4  # radians of the first layer's waves, for a standard deviation
 _MOST_ROWS = 1024  # in one forward pass, which then stays in the cache
 
 
@@ -32,16 +31,21 @@ class Critic(Network):
         inputs = settings.encoder.chunk_input_size(settings.horizon) + settings.encoder.state_input_size
         self.settings, self.input_scale = settings, Standardise(inputs)
         self.foresight = Foresight(settings.encoder, settings.horizon)
-        sizes = [inputs + 2] + [settings.width] * settings.layers
-        self.backbone = nn.Sequential()
-        for before, after in pairwise(sizes):
-            self.backbone.extend([nn.Linear(before, after), nn.LayerNorm(after), nn.SiLU()])
-        self.scalar = nn.Linear(settings.width, 1)
+        width = settings.width
+        self.backbone = nn.Sequential(Waves(inputs + 2, width, frequency=(inputs + 2) ** 0.5))
+        for _ in range(settings.layers - 1):
+            self.backbone.extend([nn.Linear(width, width), nn.LayerNorm(width), nn.SiLU()])
+        self.scalar = nn.Linear(width, 1)
 
     def begin(self, inputs: Tensor, constant: float) -> None:
-        """Before any training: state the constant, and lean on what is foreseen more than on the rest."""
+        """Before any training: state the constant, and lean on what is foreseen more than on the rest.
+
+        The fewer the features, the more densely the episodes fill them, and the finer the detail to look for.
+        """
         self.input_scale.fit(inputs)
-        self.input_scale.deviation[: -self.settings.encoder.state_input_size] /= _DIRECT_WEIGHT
+        deviation, foreseen = self.input_scale.deviation, self.settings.encoder.state_input_size
+        deviation[-foreseen:] /= max(_DETAIL / foreseen, foreseen**-0.5)
+        deviation[:-foreseen] /= _DIRECT_DETAIL * (len(deviation) - foreseen) ** -0.5
         nn.init.zeros_(self.scalar.weight)
         nn.init.constant_(self.scalar.bias, torch.tensor(constant).logit().item())
 
@@ -50,7 +54,7 @@ class Critic(Network):
         left = (steps_left[:, None] / self.settings.deadline).clamp(0, 1)
         if self.settings.patience:
             left = torch.full_like(left, 0.5)
-        clock = [4 * left - 2, 2 * torch.exp(-10 * left)]  # the second magnifies the last moments
+        clock = [left - 0.5, torch.exp(-10 * left) / 2]  # the second magnifies the last moments
         return self.scalar(self.backbone(torch.cat([self.input_scale(inputs), *clock], dim=1)))[:, 0]  # type: ignore[no-any-return]
 
     @torch.inference_mode()

@@ -23,7 +23,7 @@ _MOST_ROWS = 2048  # in one forward pass, which then stays in the cache
 
 
 class Foresight(Network):
-    """From a situation and a chunk, to the change in the observation over the chunk and over its last step."""
+    """From a situation and a chunk, to how the observation changes over the chunk and in its last step."""
 
     def __init__(self, encoder: Encoder, horizon: int) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Foresight(Network):
 
     @torch.inference_mode()
     def look_ahead(self, at: Situations, chunks: Array) -> Array:
-        """(B, K, F) the inputs of each of the (B, K, H, A) candidates, then the features of where it leads."""
+        """(B, K, F) the inputs of each (B, K, H, A) candidate, then the features of where it leads."""
         inputs = self.encoder.chunk_inputs(at, chunks)
         rows = torch.split(tensor(inputs.reshape(-1, inputs.shape[2]), self.device), _MOST_ROWS)
         changes = self.change_scale.undo(torch.cat(list(map(self, rows)))).cpu().numpy()

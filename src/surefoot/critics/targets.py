@@ -27,8 +27,8 @@ def n_step_targets(
         y(t) = V(t + n)     otherwise
 
     `outcomes` and `remaining` have an entry for every decision, and `value` gives V at those it is asked for.
-    A `discount` multiplies y once for each decision spanned. An `unfinished` episode has no end, so its targets
-    look no further than its last decision.
+    A `discount` multiplies y once for each decision spanned. An `unfinished` episode has no end, so its
+    targets look no further than its last decision.
     """
     targets, left = outcomes[decisions].astype(np.float32), remaining[decisions]
     spans = np.minimum(n, left if unfinished is None else left - unfinished[decisions])

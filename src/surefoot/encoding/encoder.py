@@ -68,6 +68,8 @@ class Encoder(Settings):
         actions = understand_actions(episodes, angles, preset.actions)
         if preset.chunk_frame and (actions.kind, len(actions.low)) != ("positions", 2):
             raise SurefootError("The preset's chunk_frame needs actions that are positions in a plane.")
+        if preset.pace and actions.kind != "positions":
+            raise SurefootError("The preset's pace needs actions that are positions.")
         features = plain_features(size, angles)
         if actions.kind == "positions":  # a target says nothing of speed, so the last step has to
             features += plain_features(size, angles, change=True)

@@ -1,13 +1,10 @@
 """Presets: a task's features and settings, declared in a TOML file."""
 
-import tomllib
-from pathlib import Path
 from typing import Literal
 
-from pydantic import NonNegativeInt, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from surefoot.base.errors import SurefootError, explain
-from surefoot.base.limits import read_text
+from surefoot.base.declared import Declared
 from surefoot.base.types import Settings
 from surefoot.encoding.actions import ActionKind
 from surefoot.encoding.features import Feature
@@ -20,27 +17,19 @@ class Frame(Settings):
     angle: NonNegativeInt
 
 
-class Preset(Settings):
+class Preset(Declared):
     """Whatever is left out is worked out from the data."""
 
     observation_dim: PositiveInt | None = None
     fps: PositiveInt | None = None
     head: Literal["kernel", "flow"] | None = None
     horizon: PositiveInt | None = None
+    pace: float | None = Field(None, ge=0.25, le=4)  # for the flow head: positions are played so much faster
     neighbours: PositiveInt | None = None  # for the kernel head
     actions: ActionKind | None = None
     features: tuple[Feature, ...] = ()  # what the flow head and the critic see
     goal: tuple[Feature, ...] | None = None  # and besides: offsets that are zero when the task is done
     chunk_frame: Frame | None = None  # planar targets are seen from this frame
-
-    @classmethod
-    def read(cls, file: Path) -> "Preset":
-        try:
-            return cls(**tomllib.loads(read_text(file)))
-        except ValidationError as error:
-            raise SurefootError(f"{file}: {explain(error)}") from error
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise SurefootError(f"{file} is not TOML: {error}") from error
 
     @property
     def highest_column(self) -> int:

@@ -89,7 +89,7 @@ def fit_flow(
     def draw(count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Inputs, chunks, and the weight of each step: the first matter most, since they are played."""
         frames = rng.integers(episodes.frames, size=count)
-        at, (chunks, real) = Situations.at(episodes, frames), plans.chunks(frames, settings.length)
+        at, (chunks, real) = Situations.at(episodes, frames), _paced(plans, frames, settings)
         inputs = encoder.state_inputs(at)
         if encoder.goal:
             reached = episodes.observations[_goal_frames(episodes, frames, rng)]
@@ -119,6 +119,14 @@ def fit_flow(
             descent.step((errors.square().mean(dim=-1) * weights).sum() / weights.sum())
             advance(1)
     return head.cpu()
+
+
+def _paced(plans: Plans, frames: Array, settings: FlowSettings) -> tuple[Array, Array]:
+    """`plans.chunks`, with each step `pace` recorded steps after the one before."""
+    parts, steps = np.modf(np.arange(settings.length) * settings.pace)
+    steps = steps.astype(int)
+    chunks, real = plans.chunks(frames, steps[-1] + 2)
+    return chunks[:, steps] + parts[:, None] * (chunks[:, steps + 1] - chunks[:, steps]), real[:, steps]
 
 
 def _goal_frames(episodes: Episodes, frames: Array, rng: np.random.Generator) -> Array:

@@ -29,7 +29,8 @@ class FlowSettings(Settings):
     width: int = Field(128, ge=2, le=2048)
     blocks: int = Field(3, ge=1, le=16)
     euler_steps: int = Field(4, ge=1, le=1000)
-    temperature: NonNegativeFloat = 0.5  # the size of the noise that a draw starts from; 1 is the data's own
+    temperature: NonNegativeFloat = 0.4  # the size of the noise that a draw starts from; 1 is the data's own
+    pace: PositiveFloat = 1.0  # recorded steps to each step of a chunk
     updates: PositiveInt | None = None  # None scales them to the data
 
 

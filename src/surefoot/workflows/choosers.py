@@ -13,6 +13,7 @@ from surefoot.episodes.model import Episodes
 
 NO_CHOICE = "This policy gives one chunk at a time, so a chooser needs --spread to vary it, say by 0.3."
 _LEAST_HORIZON = 4  # a shorter chunk changes the outcome too little for a critic to tell
+_DECISIONS = 75  # in an episode, which are often enough
 _SPREAD = 0.3
 _LOOKAHEAD = 16  # steps that a TD target spans
 _PATIENCE = 1 / 3  # of the deadline, where every failure is a timeout
@@ -29,13 +30,13 @@ class Course:
     device: str
     spread_asked: bool | None = None
 
-    def with_defaults_for(self, agent: Agent, hardware: bool) -> "Course":
-        """A first chooser needs chunks that are long enough, and differ. Hardware is not varied unasked."""
+    def with_defaults_for(self, agent: Agent, deadline: int, hardware: bool) -> "Course":
+        """A first chooser needs chunks that differ, and to choose often. Hardware is not varied unasked."""
         horizon, spread, playing = self.horizon, self.spread, agent.playing
         if agent.chooser is None and playing.executor == "commit":
-            horizon = horizon or max(
-                playing.horizon, min(_LEAST_HORIZON, agent.longest_horizon - playing.delay)
-            )
+            # A foreign policy may be slow, so it is not asked more often than it was.
+            least = playing.horizon if agent.foreign else min(playing.horizon, deadline // _DECISIONS)
+            horizon = horizon or max(least, min(_LEAST_HORIZON, agent.longest_horizon - playing.delay))
         # A kernel head has one plan for each route. A sampling head's chunks differ already.
         alike = agent.proposer.settings.head == "kernel" or not offers_a_choice(agent, None)
         if agent.chooser is None and alike and not hardware and spread is None and not playing.spread:

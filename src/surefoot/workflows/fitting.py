@@ -70,6 +70,8 @@ def fit(
     )
     if chosen == "kernel":
         settings = settings.but(neighbours=neighbours or known.neighbours)
+    else:
+        settings = settings.but(pace=known.pace)
     if chunk is None and known.horizon:
         settings = settings.but(length=max(settings.length, known.horizon))
     if horizon is None and known.head not in (None, chosen):  # the preset's horizon is for the preset's head

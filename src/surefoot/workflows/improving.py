@@ -113,7 +113,7 @@ def improve(
     env = as_environment(env)
     asked = bool(spread) or None
     given = ready_for(given, env, delay=delay, background=background, spread_on_hardware=asked)
-    course = course.with_defaults_for(given, env.hardware)
+    course = course.with_defaults_for(given, env.deadline, env.hardware)
     if not offers_a_choice(given, course.spread):
         announce(f"{NO_CHOICE} Without it, the whole budget goes to the forecaster.")
         rounds = 1
@@ -140,7 +140,7 @@ def _next_player(history: list[Round], course: Course, last: bool) -> tuple[str,
     # A round whose chunks are too short for the chooser serves only as a measure.
     taught = [r.played for r in history if r.agent.playing.reach >= learner.playing.reach]
     episodes = sum(taught[1:], taught[0]) if taught else _as_log(history[0].played)
-    steps = updates_for(history[-1].played.frames / learner.playing.horizon, 1 / 7, 1_000, 4_000)
+    steps = updates_for(history[-1].played.frames / learner.playing.horizon, 1 / 3, 1_000, 4_000)
     learner = course.teach(replace(learner, chooser=history[-1].agent.chooser), episodes, steps, len(history))
     if learner.playing.spread and not last:
         return "exploring", learner.but(epsilon=_EPSILON)
