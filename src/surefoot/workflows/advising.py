@@ -37,7 +37,9 @@ def advise(
         if episodes.frames > _STAND_IN_FRAMES:
             announce(f"The stand-in policy is fitted to {_STAND_IN_FRAMES:,} of {episodes.frames:,} frames.")
             episodes = episodes.sample(_STAND_IN_FRAMES)
-        agent = fit(episodes, head="kernel", horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed)
+        agent = fit(
+            episodes, head="kernel", horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed
+        )
     agent, played = (
         shown(as_agent(agent, device), episodes),
         None if rollouts is None else as_episodes(rollouts),
