@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -132,6 +132,13 @@ class Descent:
             self._optimiser,
             lambda step: min(1, (step + 1) / (0.02 * steps + 1)) * (1 + math.cos(math.pi * step / steps)) / 2,
         )
+
+    def state(self) -> list[Any]:
+        return [self._optimiser.state_dict(), self._schedule.state_dict()]
+
+    def restore(self, state: list[Any]) -> None:
+        self._optimiser.load_state_dict(state[0])
+        self._schedule.load_state_dict(state[1])
 
     def step(self, loss: Tensor) -> None:
         self.step_over([loss])

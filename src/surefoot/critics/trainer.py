@@ -7,12 +7,14 @@ import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic
+from functools import partial
+from typing import Any, Generic
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from surefoot.base.checkpoints import Checkpoints
 from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import Descent, Rates, tensor
@@ -89,15 +91,19 @@ class Trainer(Generic[C]):
     def run(self, development: Material[C] | None) -> Trained[C]:
         """Train, and keep the step with the least cross-entropy on `development`, or else the last."""
         steps, every = self._steps, self._training.eval_every or max(self._steps // 20, 1)
-        losses: dict[int, float] = {}
-        selected, best = steps, None
-        for step in self.updates():
-            if development and (step % every == 0 or step == steps):
+        outcomes = None if self._material.outcome is None else self._material.outcome.outcomes
+        kept = Checkpoints(self._critic, self._critic.settings, self._training, outcomes)
+        saved = kept.latest()
+        done, losses, selected, best = self._restore(saved) if saved else (0, {}, steps, None)
+        for step in self.updates(done):
+            if development and (step % every == 0 or step == steps) and step not in losses:
                 losses[step] = cross_entropy(self._critic, development)
                 if not np.isfinite(losses[step]):
                     raise SurefootError(f"Training diverged by update {step}. Lower the learning rate.")
                 if losses[step] <= min(losses.values()):
                     selected, best = step, self._critic.weights()
+            if step > done and (step % self._training.target_update_every == 0 or step == steps):
+                kept.offer(partial(self._state, step, losses, selected, best), last=step == steps)
         if best:
             self._critic.load(best)
         self._critic.zero_grad()
@@ -113,17 +119,42 @@ class Trainer(Generic[C]):
             batches=self._batches.digest(),
         )
 
-    def updates(self) -> Iterator[int]:
-        """Update the critic, yielding the number of updates finished, from 0.
+    def _state(self, step: int, *selection: Any) -> dict[str, Any]:
+        """All that changes in training, between two stretches. The batches are drawn again instead."""
+        target = self.target
+        return {
+            "progress": (step, *selection),
+            "critic": self._critic.state_dict(),
+            "descent": self._descent.state() if step < self._steps else None,
+            "labels": self._labels.bit_generator.state,
+            "residuals": self._residuals,
+            "target": target
+            and {name: getattr(target, name) for name in ("refreshes", "inferences", "seconds")},
+        }
+
+    def _restore(self, state: dict[str, Any]) -> Any:
+        self._critic.load_state_dict(state["critic"])
+        self._labels.bit_generator.state, self._residuals = state["labels"], state["residuals"]
+        if state["descent"]:
+            self._descent.restore(state["descent"])
+        if self.target:
+            vars(self.target).update(state["target"])
+        return state["progress"]
+
+    def updates(self, done: int = 0) -> Iterator[int]:
+        """Update the critic, yielding the number of updates finished, from `done`.
 
         The twin is frozen between two copies, so all the targets of that stretch come from one pass.
         """
         training, questions = self._training, self._material.outcome
-        yield 0
+        yield done
         with bar("Training the critic", self._steps) as advance:
             for first in range(0, self._steps, training.target_update_every):
                 count = min(training.target_update_every, self._steps - first)
                 decisions, lessons = (self._batches.draw(role, count) for role in ("outcome", "policy"))
+                if first < done:
+                    advance(count)
+                    continue
                 targets = decisions if questions is None else questions.outcomes[decisions]
                 if self.target:
                     self.target.refresh(first)
