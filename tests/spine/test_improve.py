@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -42,7 +44,7 @@ def test_the_improved_agent_states_its_odds_until_it_is_changed(demo):
 
 def measured(*rounds):
     return [
-        Round.of(plays, None, type("Played", (list,), {"succeeded": np.arange(200) < wins})(range(200)), 200)
+        Round(plays, 200, wins / 200, None, None, SimpleNamespace(succeeded=np.arange(200) < wins))
         for plays, wins in rounds
     ]
 

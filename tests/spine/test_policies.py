@@ -7,6 +7,7 @@ import surefoot
 from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
 from surefoot.base.draws import Draws
 from surefoot.encoding.encoder import Situations
+from surefoot.encoding.preset import Preset
 from surefoot.policies.proposer import Request
 
 
@@ -43,12 +44,21 @@ def test_temperature_sharpens_the_routes(temperature, share):
 
 
 def test_the_flow_head_keeps_both_routes_and_survives_saving(tmp_path):
-    agent = surefoot.fit(two_ways(left=0.5), head="flow", updates=500, horizon=4, device="cpu")
+    agent = surefoot.fit(two_ways(left=0.5), head="flow", updates=200, horizon=4, device="cpu")
     speeds = speeds_from_origin(agent)
     assert (np.abs(speeds) > 0.6).mean() > 0.8
     assert 0.25 < (speeds < 0).mean() < 0.75
     agent.save(tmp_path / "agent")
     assert np.array_equal(speeds_from_origin(surefoot.load(tmp_path / "agent")), speeds)
+
+
+def test_a_pace_speeds_up_positions_and_is_refused_for_rates():
+    rates = two_ways(left=0)
+    targets = rates.holding(Episode(e.name, e.observations, e.observations + 0.1 * e.actions) for e in rates)
+    agent = surefoot.fit(targets, head="flow", preset=Preset(pace=1.5), updates=60, horizon=4)
+    assert speeds_from_origin(agent).mean() == pytest.approx(0.1 + 0.15 * 5.5, abs=0.06)
+    with pytest.raises(SurefootError, match="pace needs"):
+        surefoot.fit(rates, preset=Preset(pace=1.5))
 
 
 def test_fit_tells_rates_from_positions_and_takes_an_override():

@@ -27,13 +27,19 @@ def test_n_step_targets_match_hand_worked_cases(n, expected):
     assert n_step_targets(np.arange(8), OUTCOMES, REMAINING, n, VALUES.take) == pytest.approx(expected)
 
 
-@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 10))
-def test_a_target_never_reaches_into_another_episode(lengths, n):
+def test_a_discount_counts_decisions_and_an_unfinished_episode_never_fails():
+    targets = n_step_targets(np.arange(8), OUTCOMES, REMAINING, 2, VALUES.take, 0.5, OUTCOMES == 0)
+    assert targets == pytest.approx([0.3 / 4, 0.4 / 4, 0.5 / 4, 1 / 4, 1 / 2, 0.8 / 4, 0.8 / 2, 0.8])
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 10), st.booleans())
+def test_a_target_never_reaches_into_another_episode(lengths, n, unfinished):
     owners = np.repeat(np.arange(len(lengths)), lengths)
     remaining = np.concatenate([np.arange(length, 0, -1) for length in lengths])
-    assert (
-        n_step_targets(np.arange(len(owners)), owners, remaining, n, owners.take).tolist() == owners.tolist()
+    targets = n_step_targets(
+        np.arange(len(owners)), owners, remaining, n, owners.take, 1, np.full(len(owners), unfinished)
     )
+    assert targets.tolist() == owners.tolist()
 
 
 def test_the_bootstrap_weighs_candidates_by_their_recorded_chances():

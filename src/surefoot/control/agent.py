@@ -47,7 +47,7 @@ class Agent:
     _player: Player | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        encoder, features = self.encoder, self.encoder.features + self.encoder.critic_features
+        encoder, features = self.encoder, self.encoder.features + self.encoder.goal
         columns = [*encoder.angles, *(feature.highest_column for feature in features)]
         inside = all(0 <= column < self.layout.observation_dim for column in columns)
         if not (encoder.is_blank or (inside and encoder.actions.fit_in(self.layout))):

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 from torch import Tensor, nn
 
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.networks import Network, Standardise, Waves, pick_device, seeded, tensor
 from surefoot.base.types import Array, Location, Weights
+from surefoot.base.weights import read_weights, restoring
 from surefoot.critics.foresight import Foresight
 from surefoot.critics.settings import CriticSettings
 from surefoot.encoding.encoder import Situations
@@ -83,6 +84,6 @@ class Critic(Network):
 
 def load_critic(path: Location, device: str = "cpu") -> Critic:
     """Open a critic that `train` saved."""
-    return Critic.restore(
-        open_folder(path, "critic", CriticSettings), load_file(Path(path, _WEIGHTS)), device
-    )
+    settings = open_folder(path, "critic", CriticSettings)
+    with restoring(path):
+        return Critic.restore(settings, read_weights(Path(path, _WEIGHTS)), device)

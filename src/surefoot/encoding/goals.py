@@ -27,7 +27,7 @@ def find_goal(episodes: Episodes, angles: tuple[int, ...], own: tuple[int, ...])
     if len(done) < _FEWEST_EPISODES:
         return ()
     size = len(episodes.schema.number_names)
-    ends = np.array([episode.observations[[0, -1], :size] for episode in done], float).swapaxes(0, 1)
+    ends = np.array([e.observations[[0, len(e) // 2, -1], :size] for e in done], float).swapaxes(0, 1)
     is_angle, free = np.isin(np.arange(size), angles), np.ones(size, bool)
     features: list[Feature] = []
 
@@ -63,8 +63,10 @@ def in_hindsight(goal: tuple[Feature, ...], observations: Array, previous: Array
 
 
 def _arrivals(values: Array, is_angle: Array) -> tuple[Array, Array, Array]:
-    """Of (2, episodes, N) first and last values: where they end, how closely, and how far away they start."""
-    middle = np.angle(np.exp(1j * values[1]).mean(axis=0))
-    point = np.where(is_angle, middle, np.median(values[1], axis=0))
+    """Of (3, episodes, N) first, middle and last values: where they end, how closely, and from how far."""
+    bearing = np.angle(np.exp(1j * values[2]).mean(axis=0))
+    point = np.where(is_angle, bearing, np.median(values[2], axis=0))
     gaps = np.abs(np.where(is_angle, wrap(values - point), values - point))
-    return point, np.quantile(gaps[1], 0.9, axis=0) / 1.645, np.median(gaps[0], axis=0)  # σ, were it normal
+    start, halfway = np.median(gaps[:2], axis=1)
+    spread = np.quantile(gaps[2], 0.9, axis=0) / 1.645  # σ, were it normal
+    return point, spread, np.where(start > halfway / 10, start, 0)  # what only leaves and returns has no goal

@@ -40,8 +40,8 @@ def fit(
     """Fit a policy to the episodes that are not labelled as failures.
 
     What is not given comes from the preset, and then from the data; the horizon is the one that `advise`
-    gives. `updates` belongs to the flow head, and the five settings before it to the kernel head, so giving
-    one of them also names the head.
+    gives. `updates` belongs to the flow head, and `bandwidth`, `neighbours`, `plan` and `route_tags` to the
+    kernel head, so giving one of them also names the head.
     """
     known = find_preset(preset).but(actions=actions, horizon=horizon)
     options: dict[str, dict[str, Any]] = {
@@ -49,7 +49,6 @@ def fit(
             "bandwidth": bandwidth,
             "neighbours": neighbours,
             "plan": plan,
-            "temperature": temperature,
             "route_tags": route_tags or None,
         },
         "flow": {"updates": updates},
@@ -66,7 +65,7 @@ def fit(
                 f"--{name.replace('_', '-')} is a setting of the {kind} head, not of the {chosen} head."
             )
     settings = (KernelSettings if chosen == "kernel" else FlowSettings).checked(
-        length=chunk, **options[chosen]
+        length=chunk, temperature=temperature, **options[chosen]
     )
     if chosen == "kernel":
         settings = settings.but(neighbours=neighbours or known.neighbours)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from surefoot.analysis.faults import Faults
 from surefoot.analysis.statistics import Interval, difference, wilson
 from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import pick_device
 from surefoot.base.progress import announce
 from surefoot.control.agent import Agent
-from surefoot.control.workers import collect
+from surefoot.control.workers import Workers, collect
 from surefoot.critics.questions import FEWEST_EPISODES, deadline_of, labelled
 from surefoot.critics.settings import Training
 from surefoot.critics.trainer import updates_for
@@ -39,7 +40,7 @@ _EPSILON = 0.2  # keeps varied candidates honest: those that the chooser overrat
 
 
 @dataclass(frozen=True)
-class Round:
+class Round(Faults):
     plays: str
     episodes: int
     success_rate: float
@@ -48,9 +49,11 @@ class Round:
     played: Episodes = field(repr=False)  # but for the aborted ones
 
     @classmethod
-    def of(cls, plays: str, agent: Agent, played: Episodes, episodes: int) -> "Round":
-        successes = int(played.succeeded.sum())
-        return cls(plays, episodes, successes / len(played), wilson(successes, len(played)), agent, played)
+    def of(cls, plays: str, agent: Agent, played: Episodes) -> "Round":
+        known = labelled(played)
+        successes, faults = int(known.succeeded.sum()), vars(Faults.among(played))
+        rate, interval = successes / len(known), wilson(successes, len(known))
+        return cls(plays, len(played), rate, interval, shown(agent, known), known, **faults)
 
     def lead_over(self, other: "Round") -> Interval:
         return difference(self.played.succeeded, other.played.succeeded)
@@ -84,7 +87,7 @@ def improve(
     td_weight: float | None = None,
     seed: int = 0,
     device: str = "auto",
-    workers: int | None = None,
+    workers: Workers = None,
 ) -> Improvement:
     """Give the agent a chooser and a forecaster, from at most `budget` episodes in `env`.
 
@@ -120,9 +123,10 @@ def improve(
     history: list[Round] = []
     for index, seeds in enumerate(np.array_split(episode_seeds(seed, "improve", budget), rounds)):
         plays, player = _next_player(history, course, index == rounds - 1) if history else ("as given", given)
-        played = labelled(collect(player, env, seeds, workers, candidates=False))
-        history.append(Round.of(plays, shown(player, played), played, len(seeds)))
-        announce(f"Round {index}, {plays}: {history[-1].success_rate:.1%} of {len(played)} episodes.")
+        history.append(
+            latest := Round.of(plays, player, collect(player, env, seeds, workers, candidates=False))
+        )
+        announce(f"Round {index}, {plays}: {latest.success_rate:.1%} of {len(latest.played)} episodes.")
     return _conclude(history, course)
 
 
@@ -185,6 +189,6 @@ def _from_rollouts(given: Agent, episodes: Episodes, course: Course) -> Improvem
         "Trained a chooser, whose gain is not measured. Play it, then train and attach a forecaster on "
         "those episodes."
     )
-    recorded = Round.of("recorded", given, played, len(played))
+    recorded = Round.of("recorded", given, played)
     agent = course.teach(course.learner(given), played)
     return Improvement(len(played), None, verdict, recorded.success_rate, None, (recorded,), None, agent)
