@@ -24,7 +24,7 @@ PICTURE = np.zeros((224, 224, 3), np.uint8)  # unused, but it gives a request a 
 
 def save_agent(folder):
     """A kernel head with a forecaster, so that both Numba and PyTorch run on every request."""
-    player = surefoot.fit(surefoot.record(SLALOM, 80, workers=1), horizon=HORIZON)
+    player = surefoot.fit(surefoot.record(SLALOM, 80, workers=1), head="kernel", horizon=HORIZON)
     played = surefoot.rollout(player, surefoot.Environment(SLALOM, {"gust": 0.1}), 60, workers=1).played
     surefoot.attach(player, surefoot.train(played, steps=20, device="cpu").critic).save(folder)
 

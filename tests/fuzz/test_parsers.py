@@ -19,6 +19,7 @@ from surefoot import Columns, SurefootError
 from surefoot.base import wire
 from surefoot.serving.session import Service, Session
 from surefoot.tasks.games.cases import check_splits, read_cases
+from surefoot.tasks.presets import find_preset
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -231,6 +232,19 @@ def test_cases(line):
         cases = read_cases(folder / "cases.jsonl")
         check_splits(cases)
         assert all(case.model_dump_json() for case in cases)
+
+
+PRESET = b"""fps = 10
+head = "flow"
+features = [{ columns = [0, 1], minus = [1, 0], frame = 1, squash = 2.0 }, { columns = [0], point = [0.5] }]
+"""
+
+
+@given(spliced(PRESET, [*'[]{},=-"\n', "[" * 3000, "9" * 5000, "9" * 30, "inf", "1e308"]))
+@example(b"a = " + b"[" * 3000)
+def test_presets(preset):
+    with folder_of({"preset.toml": preset}) as folder:
+        assert find_preset(folder / "preset.toml").highest_column >= 0
 
 
 def tagged(**fields):

@@ -11,6 +11,7 @@ from surefoot.episodes.windows import Plans
 _ROOM_OF_SPREAD = 0.06
 _ROOM_OF_TRAVEL = 0.15
 _SAMPLE, _MOST_FRAMES = 5_000, 500_000
+_BATCH = 64  # frames, each with all its candidates
 
 
 def staleness(chunks: Array, actions: Actions, episodes: Episodes) -> Array:
@@ -20,16 +21,19 @@ def staleness(chunks: Array, actions: Actions, episodes: Episodes) -> Array:
     episode is long enough to test are left out.
     """
     followed, real = Plans.of(episodes).chunks(np.arange(episodes.frames), chunks.shape[2])
-    gaps = (
-        actions.travel(episodes.observations, chunks)
-        - actions.travel(episodes.observations, followed)[:, None]
+    parts = np.array_split(np.arange(episodes.frames), -(-episodes.frames // _BATCH))
+    misses = np.concatenate(
+        [_closest_misses(chunks[f], followed[f], real[f], actions, episodes.observations[f]) for f in parts]
     )
-    misses = np.linalg.norm(actions.moves(gaps - gaps[:, :, :1]), axis=3)
-    closest = (misses * real[:, None]).sum(axis=2).argmin(axis=1)
-    misses = misses[np.arange(len(misses)), closest]
     return np.array(
         [np.median(step[tested]) for step, tested in zip(misses.T, real.T, strict=True) if tested.any()]
     )
+
+
+def _closest_misses(chunks: Array, followed: Array, real: Array, actions: Actions, seen: Array) -> Array:
+    gaps = actions.travel(seen, chunks) - actions.travel(seen, followed)[:, None]
+    misses = np.linalg.norm(actions.moves(gaps - gaps[:, :, :1]), axis=3)
+    return np.asarray(misses[np.arange(len(misses)), (misses * real[:, None]).sum(axis=2).argmin(axis=1)])
 
 
 def estimate_room(episodes: Episodes, actions: Actions) -> tuple[float, str]:
