@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.progress import announce
 from surefoot.base.source import source_hash
 from surefoot.control.spreading.jobs import Died, pack, perform
 from surefoot.control.spreading.loose import LooseFiles
@@ -16,6 +17,8 @@ class Cluster:
 
     def __init__(self, work: bytes, address: str, gpu: bool) -> None:
         self._ray = ray = connect(address)
+        if (needed := "GPU" if gpu else "CPU") not in ray.cluster_resources():
+            announce(f"The cluster has no {needed} yet, so the work waits for one to join.")
         self._task = ray.remote(num_cpus=1, num_gpus=int(gpu), max_retries=0)(_perform)
         self._work = ray.put(work), ray.put(LooseFiles.imported())  # sent once to each machine
         self._running: dict[Future[bytes], Any] = {}
