@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import file_digest, folder_hash, is_saved_folder
-from surefoot.base.progress import show_progress
+from surefoot.base.progress import SafeConsole, printable, show_progress
 from surefoot.base.resuming import resumable
 from surefoot.base.trust import trust
 from surefoot.cli.options import GROUPS, Resume
@@ -66,7 +66,7 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
                     values[name] = GROUPS[name](**{flag: values.pop(flag) for flag in flags})
                 answer = function(**{name: values[name] for name in own})
         except (SurefootError, OSError) as error:
-            print(f"Error: {error}", file=sys.stderr)
+            print(printable(f"Error: {error}"), file=sys.stderr)
             raise typer.Exit(2) from error
         _show(answer, as_json)
         if answer.failed:
@@ -87,7 +87,7 @@ def _show(answer: Answer, as_json: bool) -> None:
     if as_json:
         print(json.dumps(answer.result, default=plain, allow_nan=False))
         return
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = SafeConsole(markup=False, highlight=False, emoji=False)
     for part in answer.shown:
         console.print(part, soft_wrap=isinstance(part, str))
 
