@@ -7,6 +7,7 @@ tmpfs, so run it as `unshare --map-root-user --mount python -m benchmarks.kills`
 """
 
 import argparse
+import gc
 import json
 import os
 import random
@@ -23,6 +24,7 @@ from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, 
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
@@ -31,7 +33,6 @@ from surefoot.base import checkpoints
 from surefoot.base.folders import MANIFEST, file_digest, folder_hash
 from surefoot.cli import main as cli
 from surefoot.control.workers import one_thread
-from surefoot.critics import trainer
 from surefoot.episodes.origins import SPLITS
 
 GUSTY = "--env surefoot/Slalom-v0 --env-arg gust=0.1"
@@ -40,32 +41,32 @@ primary = ["td", "mc"]
 seeds = [1]
 cases.file = "cases.jsonl"
 play = { epsilon = 0.3, splits = ["test"] }
-training = { steps = 6, eval_every = 3, batch_questions = 16, target_update_every = 2 }
+training = { steps = 4, eval_every = 2, batch_questions = 16, target_update_every = 2 }
 conditions.mc = { td_weight = 0 }
 conditions.td = { td_weight = 1, td_n_step = 2 }
 """
 JOBS = {  # each ends in its output's flag
-    "rollout": f"rollout agent {GUSTY} --episodes 1600 --workers 1 --out",
-    "train": "train --input played --steps 100 --batch-questions 32 --target-update-every 5 --device cpu "
+    "rollout": f"rollout agent {GUSTY} --episodes 1010 --deadline 4 --workers 1 --out",
+    "train": "train --input played --steps 16 --batch-questions 32 --target-update-every 2 --eval-every 4 --device cpu "
     "--output-dir",
-    "improve": f"improve agent {GUSTY} --budget 36 --candidates 2 --workers 1 --device cpu --out",
+    "improve": f"improve agent {GUSTY} --budget 24 --candidates 2 --workers 1 --device cpu --out",
     "experiment": "experiment declared.toml --workers 1 --device cpu --out",
-    "rollout, 2 workers": f"rollout agent {GUSTY} --episodes 1600 --workers 2 --out",
+    "rollout, 2 workers": f"rollout agent {GUSTY} --episodes 1010 --deadline 4 --workers 2 --out",
 }
 TIMINGS = ("seconds", "target_seconds")
 
 
 def few_cases() -> list[surefoot.Case]:
     small = [case for case in surefoot.cases(tasks=["maze"]) if case.size == "8x8"]
-    return [case for split in SPLITS for case in [c for c in small if c.split == split][:4]]
+    return [case for split in SPLITS for case in [c for c in small if c.split == split][:2]]
 
 
 def prepare() -> None:
     """The jobs' inputs, in the current folder."""
     gusty = surefoot.Environment("surefoot/Slalom-v0", {"gust": 0.1})
-    agent = surefoot.fit(surefoot.record("surefoot/Slalom-v0", 20), bandwidth=0.02, horizon=16)
+    agent = surefoot.fit(surefoot.record("surefoot/Slalom-v0", 20), head="kernel", bandwidth=0.02, horizon=16)
     agent.save("agent")
-    surefoot.write(surefoot.rollout(agent, gusty, 60, workers=1).played, "played")
+    surefoot.write(surefoot.rollout(agent, gusty, 24, workers=1).played, "played")
     surefoot.write_cases(few_cases(), "cases.jsonl")
     Path("declared.toml").write_text(EXPERIMENT)
 
@@ -73,16 +74,10 @@ def prepare() -> None:
 @contextmanager
 def hurried() -> Iterator[None]:
     """Frequent checkpoints; and short trainings in `improve`, which has no flag for them."""
-    from unittest.mock import patch
-
-    start = trainer.Trainer.__init__
-
-    def short(self: Any, critic: Any, material: Any, training: Any, *others: Any) -> None:
-        start(self, critic, material, training.but(steps=30) if training.steps > 100 else training, *others)
-
     with (
         patch.multiple(checkpoints, SECONDS=0.02, _COST=0.4),
-        patch.object(trainer.Trainer, "__init__", short),
+        patch("surefoot.workflows.improving.updates_for", lambda *_: 4),
+        patch("surefoot.critics.fitting.updates_for", lambda *_: 4),
         one_thread(),
     ):
         yield
@@ -243,6 +238,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch), hurried():
         prepare()
         warm_up(jobs)
+        gc.freeze()  # so that a fork's collector does not copy every page
         print(
             "| Job | Stop | Trials | Left nothing | Left progress | Left it whole | Failed | Slowest stop |"
         )
@@ -273,7 +269,7 @@ def main() -> None:
 
 def _share(job: str, jobs: list[str]) -> float:
     """Workers import afresh, so that job gets few of the trials."""
-    weights = {name: 4 if "workers" in name else 19 for name in jobs}
+    weights = {name: 2 if "workers" in name else 24.5 for name in jobs}
     return weights[job] / sum(weights.values())
 
 

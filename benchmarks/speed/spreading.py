@@ -18,7 +18,7 @@ ENGINES = {
 def slalom(engine):
     import surefoot
 
-    agent = surefoot.fit(surefoot.record("surefoot/Slalom-v0", 80), horizon=8)
+    agent = surefoot.fit(surefoot.record("surefoot/Slalom-v0", 80), head="kernel", horizon=8)
     yield from _rollouts(agent, "surefoot/Slalom-v0", 4000, *engine)
 
 

@@ -19,7 +19,7 @@ primary = ["td", "mc"]
 seeds = [17, 29]
 cases.file = "cases.jsonl"
 play = { epsilon = 0.3, splits = ["test"] }
-training = { steps = 12, eval_every = 6, batch_questions = 24, learning_rate = 0.005, anchor = 0 }
+training = { steps = 12, eval_every = 6, batch_questions = 24, learning_rate = 0.005 }
 conditions.mc = { td_weight = 0 }
 conditions.td = { td_weight = 1, td_n_step = 2, target_update_every = 5 }
 """

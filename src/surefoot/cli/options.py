@@ -128,6 +128,9 @@ def _game_training(
     ] = None,
     td_episodes: Annotated[Path | None, for_games("The episodes that the questions must trace to.")] = None,
     retention_fraction: Annotated[float | None, for_games("The policy's share of the loss: 0.25.")] = None,
+    anchor: Annotated[
+        float | None, for_games("How firmly the odds rank moves as the teacher does. Compact: 1.")
+    ] = None,
     balance: Annotated[Literal["task", "none"] | None, for_games("Default: tasks weigh equally.")] = None,
     backbone_lr: Annotated[float | None, for_games("The backbone's peak rate.")] = None,
     head_lr: Annotated[float | None, for_games("The head's peak rate.")] = None,

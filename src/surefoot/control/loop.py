@@ -37,6 +37,7 @@ class World(Protocol):
     """A robot's environment, or a game with some of its cases."""
 
     id: str
+    identity: str  # stands for all that shapes its episodes
     deadline: int
     limits: Array  # (A, 2) the action space
     batch: int  # episodes played side by side

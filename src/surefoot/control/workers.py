@@ -94,7 +94,7 @@ class _Playing:
         first = int(self.blocks[0][1][0])
         parts = (
             self.actors[actor].identity,
-            getattr(self.blocks[block][0], "identity", None),
+            self.blocks[block][0].identity,
             first,
             self.candidates,
             reported,
@@ -107,11 +107,7 @@ class _Collection:
 
     def __init__(self, playing: _Playing, name: str, layout: Schema, journal: Journal | None = None) -> None:
         self._playing, self._name, self._layout, self._named = playing, name, layout, journal is not None
-        self._journal = journal or (
-            Journal.of_this_run()
-            if playing.actors[0].identity and hasattr(playing.blocks[0][0], "identity")
-            else None
-        )
+        self._journal = journal or (Journal.of_this_run() if playing.actors[0].identity else None)
         self._seeds = [seed for _, seeds in playing.blocks for seed in seeds.tolist()]
         self._played: dict[int, dict[int | None, Episode]] = {i: {} for i in range(len(playing.actors))}
         self._reported = self._any_sound = False

@@ -1,4 +1,4 @@
-"""An experiment's TOML file. `docs/game-cycle.md` describes its tables."""
+"""An experiment's TOML file. `docs/game-experiments.md` describes its tables."""
 
 from typing import Annotated, Any, Self
 
@@ -17,6 +17,7 @@ Flags = dict[str, Any]  # of `train`, with underscores
 RANDOM, TEACHER, POLICY, CRITIC, CONSTANT = "random", "teacher", "policy", "critic", "constant"
 CYCLE = (RANDOM, TEACHER, POLICY, CRITIC)  # the steps before the arms
 HELD_OUT: tuple[Split, ...] = ("test", "ood")
+_PLAIN: Flags = {"anchor": 0}  # the declared loss, with nothing added unless the file asks
 # All that a condition may change. Anything else would give its arms other batches, or another start.
 _CONDITIONAL = {
     "td_n_step",
@@ -108,9 +109,15 @@ class Declaration(Declared):
         if step == POLICY:
             return self.training | self.policy | {"stage": "sft"}
         if step == CRITIC:
-            return self.training | self.critic | {"stage": "critic"}
+            return _PLAIN | self.training | self.critic | {"stage": "critic"}
         condition, seed = self.arm_names[step]
-        return self.training | self.arms | self.conditions[condition] | {"stage": "critic", "seed": seed}
+        return (
+            _PLAIN
+            | self.training
+            | self.arms
+            | self.conditions[condition]
+            | {"stage": "critic", "seed": seed}
+        )
 
 
 def arm(condition: str, seed: int) -> str:

@@ -1,7 +1,7 @@
 """Running a declared experiment: the whole cycle, then every arm, skipping what is already done."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -42,6 +42,8 @@ def experiment(
     declared, out = Declaration.read(file), Path(out)
     check_workers(workers)
     gpus, cohort = _gpus(device, workers), _cohort(declared, Path(file).parent)
+    on_gpu = bool(gpus) or not (is_cluster(workers) or pick_device(device).type == "cpu")
+    device = device if on_gpu else "cpu"
     modules = sorted({case.env.rpartition(":")[0] for case in cohort} - {""})
     with _claimed(out):
         steps = _planned(out, declared, cohort, overwrite)
@@ -49,22 +51,17 @@ def experiment(
         if done:
             changed = any(receipt.code != source_hash() for receipt in done.values())
             announce(f"Resuming after {len(done)} steps." + changed * " Surefoot's source has changed since.")
-        for name in done:  # a kill may have come between a step's end and its tidying
-            for litter in (f"{name}.unfinished", f".{name}.unfinished"):
-                shutil.rmtree(out / litter, ignore_errors=True)
+        _tidy(out, done)
         waiting = [name for name in steps.names if name not in done]
-        on_gpu = bool(gpus) or not (is_cluster(workers) or pick_device(device).type == "cpu")
         for name in filter(CYCLE.__contains__, waiting):
-            if on_gpu and is_cluster(workers) and name in (POLICY, CRITIC):
+            trains_on_gpu = on_gpu and name in (POLICY, CRITIC)
+            if trains_on_gpu and is_cluster(workers):
                 _spread(steps, [name], modules, device, workers, gpu=True)
             else:
-                here = device if on_gpu else "cpu"
-                announce(
-                    make(steps, modules, here, 1 if on_gpu and name in (POLICY, CRITIC) else workers, name)
-                )
+                announce(make(steps, modules, device, 1 if trains_on_gpu else workers, name))
         if arms := [name for name in waiting if name not in CYCLE]:
             workers = workers or (max(gpus, 1) if on_gpu else None)
-            _spread(steps, arms, modules, device if on_gpu else "cpu", workers, gpu=bool(gpus))
+            _spread(steps, arms, modules, device, workers, gpu=bool(gpus))
     return summarize(out)
 
 
@@ -123,6 +120,13 @@ def _claimed(out: Path) -> Iterator[None]:
     with claim(out, out):
         shutil.rmtree(out / _DROPPED, ignore_errors=True)
         yield
+
+
+def _tidy(out: Path, done: Iterable[str]) -> None:
+    """A kill may have come between a step's end and the removal of its progress."""
+    for name in (PLAN, *done):
+        for litter in (f"{name}.unfinished", f".{name}.unfinished"):
+            shutil.rmtree(out / litter, ignore_errors=True)
 
 
 def _planned(out: Path, declared: Declaration, cohort: tuple[Case, ...], overwrite: bool) -> Steps:

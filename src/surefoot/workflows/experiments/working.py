@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 from safetensors.numpy import save_file
 
+from surefoot.base.errors import SurefootError
 from surefoot.base.folders import CONFIG, new_folder
 from surefoot.base.resuming import resumable
 from surefoot.base.source import source_hash
@@ -89,6 +91,11 @@ def make(steps: Steps, modules: Sequence[str], device: str, workers: Workers, na
         else:
             result = play_cases(GameAgent.of(model), cohort, epsilon=play.epsilon, **playing)
         receipt = receipt.but(seconds=seconds | {"playing": time.perf_counter() - started})
+        if result.faults:
+            shutil.rmtree(out / f"{name}.unfinished/episodes", True)  # or resuming would find the same fault
+            raise SurefootError(
+                f"The step {name} cannot be compared. {result.fault_causes[0]} Put that right, and run again."
+            )
         write(result.played, folder / EPISODES)
         if name == CRITIC:
             material = questions(result.played, retain=material)
