@@ -47,8 +47,8 @@ conditions.td = { td_weight = 1, td_n_step = 2 }
 """
 JOBS = {  # each ends in its output's flag
     "rollout": f"rollout agent {GUSTY} --episodes 1010 --deadline 4 --workers 1 --out",
-    "train": "train --input played --steps 16 --batch-questions 32 --target-update-every 2 --eval-every 4 --device cpu "
-    "--output-dir",
+    "train": "train --input played --steps 16 --batch-questions 32 --target-update-every 2 "
+    "--eval-every 4 --device cpu --output-dir",
     "improve": f"improve agent {GUSTY} --budget 24 --candidates 2 --workers 1 --device cpu --out",
     "experiment": "experiment declared.toml --workers 1 --device cpu --out",
     "rollout, 2 workers": f"rollout agent {GUSTY} --episodes 1010 --deadline 4 --workers 2 --out",

@@ -1,4 +1,4 @@
-"""What an episode costs on each engine, and how much of that falls on the one process that runs the command."""
+"""What an episode costs on each engine, and how much of that falls on the run's own process."""
 
 import os
 import pickle
