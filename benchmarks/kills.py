@@ -180,8 +180,9 @@ class Trials:
             while run.survivors():
                 assert time.perf_counter() - sent < 10, "a worker outlived the command"
             self.stops += [time.perf_counter() - sent] if how == signal.SIGINT else []
-            if not flags and code:
-                left = self._left(out)
+            if not flags:
+                left = self._left(out) if code else left
+                self.seconds = self.seconds if code else 0.9 * self.seconds  # the machine has become quicker
         self._finish(out)
         return left
 
@@ -235,6 +236,7 @@ def main() -> None:
     parser.add_argument("--job", action="append", choices=JOBS)
     asked, failures = parser.parse_args(), 0
     jobs = asked.job or list(JOBS)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch), hurried():
         prepare()
         warm_up(jobs)
@@ -254,6 +256,7 @@ def main() -> None:
             ):
                 left, wanted = Counter[str](), round(count * share)
                 while left.total() - left["finished"] < wanted:  # a stop that came too late does not count
+                    assert left["finished"] < 20 * wanted, "the job ends before it can be stopped"
                     try:
                         left[trial()] += 1
                     except AssertionError:
