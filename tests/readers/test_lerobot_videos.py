@@ -64,10 +64,11 @@ def test_depth_maps_are_left_out_and_videos_stay_inside_the_dataset(tmp_path, fi
             read(tmp_path)
 
 
-def test_inspect_reads_pixels_alone_without_embedding_them(tmp_path, filmed, cache):
+def test_inspect_reads_pixels_alone_without_embedding_them(tmp_path, filmed, shell, cache):
     seen = inspect(filmed(tmp_path, **{"observation.state": None}))
     assert (seen.frames, seen.observation_dim, seen.action_dim, seen.actions) == (7, 0, 1, "unknown")
     assert "use every camera" in " ".join(seen.notes)
+    assert shell.json("inspect", tmp_path)["observation_dim"] == 0
     assert not cache.exists()
     with pytest.raises(SurefootError, match="no observation column"):
         read(tmp_path, Columns(cameras=("none",)))

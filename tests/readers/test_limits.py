@@ -18,6 +18,7 @@ from surefoot.base.limits import FREELY_UNPACKED, Allowance
 
 h5py, Image = pytest.importorskip("h5py"), pytest.importorskip("PIL.Image")
 pytest.importorskip("zarr")
+pytest.importorskip("msgpack")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 
 CAPPED = """
@@ -25,8 +26,11 @@ import json, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 import surefoot
+from surefoot.base import wire
 for path in sys.argv[1:]:
     try:
+        if path.endswith(".msgpack"):
+            wire.unpack(open(path, "rb").read())
         episodes = surefoot.read(path, embed=False)
         print(json.dumps(f"read {list(next(episodes.originals(episodes[0].name)))}"))
     except surefoot.SurefootError as error:
@@ -110,6 +114,10 @@ def store(root, **changes):
     return root / "store"
 
 
+def message(root, values):
+    return write(root / "request.msgpack", b"\xdc\x01\x90" + values)  # a list of 400
+
+
 def grown(file, size):
     """With zeros that take no room on the disk."""
     os.truncate(file, size)
@@ -145,6 +153,14 @@ INPUTS = {
     ),
     "an Arrow bomb": (lambda root: minari(root, 40, 2**20), EXPANDS),
     "a store's length that lies": (lambda root: store(root, frames=[10**12]), "episodes.parquet counts"),
+    "a message of many values": (
+        lambda root: message(root, (b"\xdc\xff\xff" + b"\x90" * 0xFFFF) * 400),
+        "262144 values",
+    ),
+    "a message of lists that lie": (
+        lambda root: message(root, b"\xdd\x00\x04\x00\x00" * 2**16),
+        "not in openpi's encoding",
+    ),
     "an endless CSV line": (lambda root: grown(write(root / "0.csv", b"a,b"), 2**33), "1,048,576 characters"),
     "countless CSV columns": (lambda root: write(root / "0.csv", b"a," * 20_000), "16,384 columns"),
     "short CSV rows under a wide header": (

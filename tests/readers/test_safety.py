@@ -81,6 +81,13 @@ def test_a_link_out_of_a_lerobot_dataset(root, filmed, name, target):
     assert_read_only_on_request(root)
 
 
+def test_the_flag_follows_a_link(root, shell):
+    file = root / csv(root)
+    file.symlink_to(shutil.move(file, root.parent / "elsewhere"))
+    assert "--follow-links" in shell.refusal("inspect", root)
+    assert shell.json("inspect", root, "--follow-links")["frames"] == 2
+
+
 def test_links_that_are_harmless(root):
     file = root / csv(root)
     file.symlink_to(shutil.move(file, root / "kept"))

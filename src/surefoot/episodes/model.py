@@ -18,7 +18,6 @@ from itertools import pairwise
 import numpy as np
 from pydantic import FiniteFloat, PositiveFloat
 
-from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
 from surefoot.episodes.cameras import Camera
@@ -223,7 +222,7 @@ class Episodes:
         """At most so many frames: all the episodes if they fit, and otherwise some drawn from throughout."""
         if self.frames <= frames:
             return self
-        order = generator(0, "sample").permutation(len(self))  # a stride could keep to one operator
+        order = np.random.default_rng(0).permutation(len(self))  # a stride could keep to one operator
         room = frames - (np.cumsum(self.lengths[order]) - self.lengths[order])
         kept = sorted(zip(order[room > 0].tolist(), room.tolist(), strict=False))
         return self.holding(self.items[i].first(most) for i, most in kept)
