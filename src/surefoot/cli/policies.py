@@ -18,7 +18,7 @@ def fit(
     out: o.Out,
     columns: "surefoot.Columns",
     head: Annotated[
-        Literal["kernel", "flow"] | None, Option(help="Default: kernel, or the preset's.")
+        Literal["kernel", "flow"] | None, Option(help="Default: what suits the recordings.")
     ] = None,
     preset: o.Preset = None,
     actions: Annotated[Literal["positions", "rates"] | None, Option(help="Default: from the data.")] = None,
@@ -30,7 +30,7 @@ def fit(
         Literal["mean", "stored", "nearest"] | None,
         Option(help="Kernel: play the route's mean plan, one of its frames', or the nearest frame's."),
     ] = None,
-    temperature: Annotated[float | None, Option(help="Kernel: below 1 favours the heavier route.")] = None,
+    temperature: Annotated[float | None, Option(help="Below 1 favours the commoner routes.")] = None,
     route_tags: Annotated[bool, Option("--route-tags", help="Kernel: use the episodes' tags.")] = False,
     updates: Annotated[int | None, Option(help="Flow: how many training steps.")] = None,
     seed: o.Seed = 0,
