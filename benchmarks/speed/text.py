@@ -12,16 +12,23 @@ SHAPES = {"wide": (256, 768, 4, 2, 1), "qwen3": (1024, 3072, 28, 16, 8)}  # the 
 
 
 def prepare(given):
-    """The teachers' episodes on the 108 training cases, and a decoder with random weights."""
+    """The teachers' episodes on the 108 training cases, and a decoder with random weights.
+
+    Its tokenizer splits text by Qwen's rules, and learns its words from those episodes.
+    """
     import transformers
 
     import surefoot
+    from surefoot.critics.games.textual import texts_of
 
     if not (scratch() / "taught").exists():
         taught = surefoot.record_cases(surefoot.cases(seed=8), splits=["train"], workers=1)
         surefoot.write(taught.played, scratch() / "taught")
     if (name := given["backbone"]) in SHAPES and not (scratch() / name).exists():
-        tokenizer = fitting_of("small").model().reader.reader.tokenizer
+        views = fitting_of("small").material.outcome.views
+        tokenizer = transformers.Qwen2Tokenizer().train_new_from_iterator(
+            texts_of(views[::5]), 2048, show_progress=False
+        )
         words = 151_936 if name == "qwen3" else len(tokenizer)
         config = transformers.Qwen3Config(vocab_size=words, **dict(zip(SIZES, SHAPES[name], strict=True)))
         for part in (transformers.Qwen3Model(config), tokenizer):
@@ -125,7 +132,7 @@ def growth(given):
 
 def beside_separate_paths(name, work, job, unit, inputs, **more):
     peer = partial(job, arranged=separate)
-    return Row(name, work, job, inputs, peer, "Padded separate paths", 3, prepare, unit, repeats=3, **more)
+    return Row(name, work, job, inputs, peer, "Padded separate paths", 3, prepare, unit, repeats=2, **more)
 
 
 TRAINING, PLAY = "Text model: a TD training run", "Text model: the decisions of q_greedy play"
