@@ -49,11 +49,15 @@ ROWS = [
         "The lab: 200 courses shown after a slider moves (target 0.2 s)",
         partial(moving, ["sweeping", "done"]),
         {"Mean plan, H = 12": ("mean", 12), "Mean plan, H = 1": ("mean", 1)},
+        repeats=3,
     ),
     Row(
         "lab-curve",
         "The lab: the whole curve of 13 horizons shown (target 1 s)",
         partial(moving, ["done"]),
         {"Mean plan": ("mean", 12), "Tracked": ("tracked", 12)},
+        repeats=3,
+        warm_up=False,
+        threads=2,
     ),
 ]

@@ -10,7 +10,7 @@ import pytest
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.web.bench import HORIZONS, WAYS
+from surefoot.web.settings import HORIZONS, WAYS
 
 pytestmark = pytest.mark.slow
 

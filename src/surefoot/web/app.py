@@ -9,12 +9,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
 
+from surefoot.base.errors import SurefootError
 from surefoot.reports.page import render, to_json
 from surefoot.tasks.showcase import BENCH, Knobs
 from surefoot.web import views
-from surefoot.web.bench import COURSES, LONGEST, WAYS, Bench, Setting
+from surefoot.web.bench import Bench
+from surefoot.web.settings import COURSES, HORIZONS, LONGEST, WAYS, Setting
 
-_SLICE = 0.08  # seconds of work on the curve, after which the page may ask for something newer
+_SLICE = 0.04  # seconds of waiting for the curve, after which the page may ask for something newer
 
 
 def app_of(bench: Bench) -> FastAPI:
@@ -49,7 +51,15 @@ def app_of(bench: Bench) -> FastAPI:
 
     @app.post("/curve")
     def curve(setting: Setting) -> Response:
-        return answer(setting, lambda: views.curve(bench, setting, _SLICE))
+        return answer(setting, lambda: {"complete": len(bench.curve(setting, _SLICE)) == len(HORIZONS)})
+
+    @app.post("/charts")
+    def charts(setting: Setting) -> Response:
+        return answer(setting, lambda: views.figures(bench, setting))
+
+    @app.exception_handler(SurefootError)
+    def fail(request: Request, error: SurefootError) -> Response:
+        return JSONResponse({"detail": str(error)}, 503)
 
     @app.exception_handler(RequestValidationError)
     def refuse(request: Request, error: RequestValidationError) -> Response:

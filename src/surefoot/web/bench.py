@@ -1,192 +1,105 @@
-"""What the lab measures: rollouts of the bench's agents, by the library's own loop."""
+"""The lab's work: the setting in view is played here, and its curve and the critic in worker processes."""
 
 import time
-from concurrent.futures import Future
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from typing import Generic, TypeVar
 
-import numpy as np
-from joblib.externals.loky import ProcessPoolExecutor
-from pydantic import Field
+import joblib
 
-from surefoot.analysis.drift import DriftLaw, measured_drift
 from surefoot.analysis.forks import Windows, forked, probe
-from surefoot.analysis.statistics import Interval
 from surefoot.base.errors import SurefootError
-from surefoot.base.types import Array, Settings
+from surefoot.base.types import Array
 from surefoot.control.agent import Agent
-from surefoot.control.environment import Environment
-from surefoot.episodes.model import Episodes, Outcome
-from surefoot.tasks.showcase import BENCH, Knobs
-from surefoot.workflows.fitting import fit
-from surefoot.workflows.playing import Rollout, rollout
-from surefoot.workflows.recording import record
+from surefoot.control.spreading.jobs import Died, pack, unpack
+from surefoot.control.spreading.local import Processes, dismiss
+from surefoot.episodes.model import Episodes
+from surefoot.tasks.showcase import BENCH
+from surefoot.web.measuring import Players, Point
+from surefoot.web.settings import HORIZONS, Setting, WayName
 
-COURSES, LONGEST = 200, 40
-HORIZONS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 30, 40)
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 CRITIC_BUDGET = 600  # episodes
-_CRITIC_HORIZON, _PROBES = 8, 40
-
-WayName: TypeAlias = Literal["mean", "stored", "ensemble", "held", "tracked", "adaptive", "critic"]
-
-
-class Way(NamedTuple):
-    title: str
-    says: str
-    executor: str = "commit"
-    blind: bool = True  # whether a chunk is played with no look, so that the drift budget binds
-
-
-WAYS: dict[WayName, Way] = {
-    "mean": Way("The route's mean plan", "Draws a route, and plays the mean of its plans for H steps."),
-    "stored": Way("One stored plan", "Draws one recorded frame, and plays its plan for H steps."),
-    "ensemble": Way(
-        "The ensemble",
-        "Draws at every step, and averages the last H plans, even across routes.",
-        "ensemble",
-        False,
-    ),
-    "held": Way(
-        "The held route", "Keeps to the route drawn first, and reads its plan every H steps.", "hold"
-    ),
-    "tracked": Way("Tracked", "Draws every H steps, and steers to the plan at every step.", "track", False),
-    "adaptive": Way(
-        "Adaptive", "Commits for up to H steps at a fork, and looks again early elsewhere.", "adaptive", False
-    ),
-    "critic": Way(
-        "Chosen by the critic", "Varies its chunks, and plays the likeliest to succeed for H steps."
-    ),
-}
-
-
-class Setting(Settings):
-    """The lab's controls."""
-
-    way: WayName = "mean"
-    horizon: int = Field(12, ge=1, le=LONGEST)
-    knobs: Knobs = Knobs()
-
-    @property
-    def law(self) -> DriftLaw:
-        return DriftLaw(*BENCH.law(self.knobs))
-
-    @property
-    def budget(self) -> float:
-        return self.law.budget(BENCH.room)
-
-
-@dataclass(frozen=True)
-class Point:
-    """What one setting gave."""
-
-    horizon: int
-    success: float
-    interval: Interval
-    collisions: int
-    route_changes: float
-    draws: float
-    drift: float | None  # None if no course outlasted a chunk
+_MOST_WORKERS, _MOST_KEPT, _PROBES = 4, 5_000, 40
 
 
 class Bench:
-    """Each setting plays the same courses. The critic is trained in another process, once it is asked for."""
-
     def __init__(self, seed: int = 0, critic_budget: int = CRITIC_BUDGET) -> None:
-        self._seed, self._critic_budget = seed, critic_budget
-        data = record(
-            BENCH.env,
-            BENCH.recordings,
-            tags=True,
-            dagger=BENCH.dagger,
-            bandwidth=BENCH.bandwidth,
-            seed=seed,
-            workers=1,
-        )
-        self._mean, self._stored = (
-            fit(data, plan=plan, bandwidth=BENCH.bandwidth, route_tags=True, horizon=1, seed=seed)
-            for plan in ("mean", "stored")
-        )
+        self._players, self._critic_budget = Players.fitted(seed), critic_budget
+        self._critic = _Background(self._players.taught, 1)
+        self._points = _Background(self._players.point, min(joblib.cpu_count(), _MOST_WORKERS))
+        self.curve(Setting(), 0)  # which starts the workers
         self.window = float(Windows.where(self.at_fork(BENCH.routes), BENCH.routes).lengths.mean())
-        self._trainer = ProcessPoolExecutor(1)
-        self._critic: Future[Agent] | None = None
-        self.play, self.point = lru_cache(4)(self._play), lru_cache(4096)(self._point)
 
     def ready(self, way: WayName) -> bool:
-        """Whether this way can be played yet."""
-        if way != "critic":
-            return True
-        self._critic = self._critic or self._trainer.submit(
-            _with_critic, self._mean, self._critic_budget, self._seed
-        )
-        return self._critic.done()
+        """Whether this way can be played yet. Asking for the critic starts its training."""
+        if way == "critic" and not self._players.critic:
+            taught: list[Agent] = self._critic.results([self._critic_budget], 0)
+            if not taught:
+                return False
+            self._players = replace(self._players, critic=taught[0])
+            self._points.close()
+            self._points = _Background(self._players.point, self._points.slots)
+        return True
 
-    def curve(self, setting: Setting, seconds: float = np.inf) -> list[Point]:
-        """A point for each of the horizons, or for as many as are known once these seconds are spent."""
-        points, end = [], time.perf_counter() + seconds
-        for horizon in HORIZONS:
-            points.append(self.point(setting.but(horizon=horizon)))
-            if time.perf_counter() > end:
-                break
-        return points
+    def play(self, setting: Setting) -> tuple[Point, Episodes]:
+        point, played = self._players.play(setting)
+        self._points.keep(setting, point)
+        return point, played
+
+    def point(self, setting: Setting) -> Point:
+        return self._points.known.get(setting) or self.play(setting)[0]
+
+    def curve(self, setting: Setting, seconds: float) -> list[Point]:
+        """A point for each of the horizons, or for the first few if these seconds are not enough."""
+        return self._points.results([setting.but(horizon=horizon) for horizon in HORIZONS], seconds)
 
     def at_fork(self, episodes: Episodes) -> Array:
-        proposal = probe(self._mean.proposer, episodes, _PROBES, 1)
-        return forked(proposal, self._mean.encoder.actions, episodes.observations)
+        agent = self._players.mean
+        return forked(
+            probe(agent.proposer, episodes, _PROBES, 1), agent.encoder.actions, episodes.observations
+        )
 
     def close(self) -> None:
-        self._trainer.shutdown(kill_workers=True)
-
-    def _play(self, setting: Setting) -> Rollout:
-        agent = self._stored if setting.way == "stored" else self._mean
-        if setting.way == "critic":
-            self.ready("critic")
-            assert self._critic is not None
-            agent = self._critic.result()
-        return rollout(
-            agent,
-            _environment(setting.knobs),
-            COURSES,
-            horizon=setting.horizon,
-            executor=WAYS[setting.way].executor,
-            keep_candidates=False,
-            seed=self._seed,
-            workers=1,
-        )
-
-    def _point(self, setting: Setting) -> Point:
-        result, plant = self.play(setting), self._mean.encoder.actions.plant
-        assert plant is not None
-        outlasted = result.played.lengths.max() > setting.horizon
-        return Point(
-            horizon=setting.horizon,
-            success=result.success_rate,
-            interval=result.interval,
-            collisions=sum(episode.outcome is Outcome.FAILURE for episode in result.played),
-            route_changes=result.route_changes or 0,
-            draws=result.draws,
-            drift=measured_drift(result.played, plant, setting.horizon, BENCH.point) if outlasted else None,
-        )
+        self._critic.close()
+        self._points.close()
+        dismiss()
 
 
-@lru_cache(4)
-def _environment(knobs: Knobs) -> Environment:
-    return Environment(BENCH.env, dict(knobs))
+class _Background(Generic[Item, Result]):
+    """Work that is started only while it is asked for, so that what has gone stale is never queued."""
 
+    def __init__(self, work: Callable[[Item], Result], slots: int) -> None:
+        self.slots, self._workers = slots, Processes(pack(work), slots, gpu=False)
+        self.known: dict[Item, Result] = {}
+        self._running: dict[Future[bytes], Item] = {}
 
-def _with_critic(agent: Agent, budget: int, seed: int) -> Agent:
-    """The last agent that chose, even if it gained nothing: the lab shows that too."""
-    from surefoot.workflows.improving import improve  # only this process waits for PyTorch
+    def results(self, items: Sequence[Item], seconds: float) -> list[Result]:
+        """Those of the first items, as far as all are known after these seconds."""
+        end = time.perf_counter() + seconds
+        while missing := [item for item in items if item not in self.known]:
+            waiting = [item for item in missing if item not in self._running.values()]
+            for item in waiting[: self.slots - len(self._running)]:
+                self._running[self._workers.submit(pack(item))] = item
+            finished, _ = wait(self._running, max(end - time.perf_counter(), 0), FIRST_COMPLETED)
+            if not finished:
+                items = items[: items.index(missing[0])]
+            for future in finished:
+                item, answer = self._running.pop(future), self._workers.answer(future)
+                if isinstance(answer, Died):
+                    raise SurefootError(
+                        f"A worker of the lab died ({answer.how}). Move a control to try again."
+                    )
+                self.keep(item, unpack(answer))
+        return [self.known[item] for item in items]
 
-    result = improve(
-        agent.but(horizon=_CRITIC_HORIZON),
-        _environment(BENCH.lesson),
-        budget,
-        seed=seed,
-        device="cpu",
-        workers=1,
-    )
-    chose = [each.agent for each in result.rounds if each.agent.chooser]
-    if not chose:
-        raise SurefootError(f"No critic was trained. {result.verdict}")
-    return replace(chose[-1], forecaster=None)
+    def keep(self, item: Item, result: Result) -> None:
+        self.known[item] = result
+        if len(self.known) > _MOST_KEPT:
+            del self.known[next(iter(self.known))]
+
+    def close(self) -> None:
+        self._workers.close()

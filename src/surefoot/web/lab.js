@@ -2,7 +2,7 @@ const [form, results, verdict] = ["form", "#results", "#verdict"].map((name) => 
 const paintCourse = painter(document.querySelector("#course"));
 const paintStrips = painter(document.querySelector("#strips"), true);
 const rest = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const CHART_EVERY = 350; // milliseconds, while the curve is unfinished
+const CHART_EVERY = 900; // milliseconds, while the curve is unfinished
 let working = false;
 
 function setting() {
@@ -35,19 +35,19 @@ async function show(wanted) {
     return false;
   }
   showCourses(view);
-  results.dataset.state = "sweeping";
   for (let drawn = performance.now(); wanted === setting(); ) {
-    const { figures, complete } = await ask("curve", wanted);
-    if (wanted !== setting()) break;
-    if (!complete && performance.now() - drawn < CHART_EVERY) continue;
-    await Promise.all(Object.entries(figures).map(([id, figure]) => chart(document.querySelector(`#${id}-chart`), figure)));
+    results.dataset.state = "sweeping";
+    const { complete } = await ask("curve", wanted);
+    if (wanted !== setting() || (!complete && performance.now() - drawn < CHART_EVERY)) continue;
+    const figures = Object.entries(await ask("charts", wanted));
+    await Promise.all(figures.map(([id, figure]) => chart(document.querySelector(`#${id}-chart`), figure)));
     if (complete) return wanted === setting();
     drawn = performance.now();
   }
   return false;
 }
 
-// One request is under way at a time, and the next is for the controls as they then are. So nothing stale queues.
+// One request is under way at a time, and the next is for the controls as they then are.
 async function update() {
   for (const slider of form.querySelectorAll("input")) {
     slider.previousElementSibling.value = slider.valueAsNumber.toFixed(slider.matches(".knob") ? 2 : 0);
@@ -61,7 +61,7 @@ async function update() {
     results.dataset.state = "done";
   } catch (error) {
     results.dataset.state = "failed";
-    verdict.textContent = `The lab gave no answer (${error.message}). See the terminal that runs it.`;
+    verdict.textContent = `The lab gave no result (${error.message}). Is it still running?`;
   }
   working = false;
 }

@@ -57,6 +57,7 @@ def lab(port: int = 8050, *, seed: int = 0, critic_budget: int = CRITIC_BUDGET) 
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         announce("Recording the bench's demonstrations.")
         bench = Bench(seed, critic_budget)
+        unless_started.callback(bench.close)
         started = Lab(listener, bench)
         unless_started.pop_all()
     return started

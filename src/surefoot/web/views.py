@@ -14,7 +14,9 @@ from surefoot.reports.page import Scene, ends, rate
 from surefoot.tasks.drawings import drawing_of
 from surefoot.tasks.drawings.shapes import BLUE, GREEN, GREY, INK, ORANGE, RED, Shape, box
 from surefoot.tasks.showcase import BENCH
-from surefoot.web.bench import COURSES, HORIZONS, LONGEST, WAYS, Bench, Point, Setting
+from surefoot.web.bench import Bench
+from surefoot.web.measuring import Point
+from surefoot.web.settings import COURSES, LONGEST, WAYS, Setting
 
 _DRAWN = 12  # courses
 _ROUTES = (BLUE, ORANGE)
@@ -22,7 +24,7 @@ _ROUTES = (BLUE, ORANGE)
 
 def courses(bench: Bench, setting: Setting) -> dict[str, Any]:
     """The verdict and readouts of all the courses, and the paths and strips of the first few."""
-    point, played, budget = bench.point(setting), bench.play(setting).played, setting.budget
+    (point, played), budget = bench.play(setting), setting.budget
     readouts = {
         "success": (rate(point.success), ends(point.interval)),
         "collisions": (str(point.collisions), f"of {COURSES} courses"),
@@ -42,9 +44,11 @@ def courses(bench: Bench, setting: Setting) -> dict[str, Any]:
     return {"verdict": _verdict(bench, setting), "readouts": readouts, "course": course, "strips": strips}
 
 
-def curve(bench: Bench, setting: Setting, seconds: float) -> dict[str, Any]:
-    """The charts against H, as far as they are known after these seconds of work."""
-    points, now = bench.curve(setting, seconds), bench.point(setting)
+def figures(bench: Bench, setting: Setting) -> dict[str, Spec]:
+    """The charts against H, as far as the curve is known."""
+    points, now = bench.curve(setting, 0), bench.point(setting)
+    if not points:
+        return {}
     x, swept, fine = (
         charts.horizons((1, 2, 4, 8, 16, LONGEST)),
         [point.horizon for point in points],
@@ -70,7 +74,7 @@ def curve(bench: Bench, setting: Setting, seconds: float) -> dict[str, Any]:
     room["label"] |= {"textposition": "start", "xanchor": "left"}
     tallest = 1.15 * max(BENCH.room, setting.law.rms(LONGEST), *(point.drift or 0 for point in points))
     lowest = 50 if min(point.interval[0] for point in (*points, now)) > 0.55 else 0
-    figures = {
+    return {
         "success": charts.figure(
             _success(points, now), x, charts.per_cent("", lowest), [window, *budgets], 270
         ),
@@ -85,7 +89,6 @@ def curve(bench: Bench, setting: Setting, seconds: float) -> dict[str, Any]:
             220,
         ),
     }
-    return {"figures": figures, "complete": len(points) == len(HORIZONS)}
 
 
 def _verdict(bench: Bench, setting: Setting) -> str:
