@@ -89,6 +89,16 @@ def test_hardware_and_what_does_not_repeat_itself_show_traces_and_are_sent_nothi
     assert f"{episodes.schema.observation_names[0]}: 0 to 9" in [shape.text for shape in reel.backdrop]
 
 
+def test_an_episode_that_broke_off_is_shown_and_not_played_again(painted, games, tmp_path):
+    broken = {"outcome": surefoot.Outcome.ABORT, "fault": "It hung.", "views": None, "decisions": None}
+    for episodes in (painted(), games):
+        page = surefoot.report(
+            episodes.holding(replace(e, **broken) for e in episodes), tmp_path / "a.html", overwrite=True
+        )
+        assert "The first: It hung." in page.read_text(encoding="utf-8")
+    assert painted.env.sent == 0
+
+
 def test_data_cannot_have_a_module_imported(played, tmp_path, monkeypatch):
     (tmp_path / "named_by_data.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     monkeypatch.syspath_prepend(tmp_path)

@@ -105,5 +105,8 @@ def played(result: "Played", out: Path | None, overwrite: bool) -> Answer:
     )
     total = f"Won {result.successes} of {result.episodes} cases." + (f" Wrote {out}." if out else "")
     return Answer(
-        result, table(("Split", "Cases", "Success, games weighing equally", "By game"), rows), total
+        result,
+        table(("Split", "Cases", "Success, games weighing equally", "By game"), rows),
+        total,
+        *filter(None, [result.fault_note()]),
     )

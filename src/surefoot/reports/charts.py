@@ -40,7 +40,7 @@ def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (),
         "yaxis": y,
         "shapes": list(marks),
         "showlegend": any(trace["showlegend"] for trace in traces),
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "legend": {"orientation": "h", "xref": "container", "x": 0, "y": 1.01, "yanchor": "bottom"},
         "hovermode": "closest",
     }
     return {"data": traces, "layout": layout}
@@ -116,16 +116,9 @@ def area(x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str) -> Spec:
     return outline | {"fill": "toself", "fillcolor": colour}
 
 
-def rule(
-    along: str, at: float, label: str = "", colour: str = GREY, dash: str = "dot", low: bool = False
-) -> Spec:
-    """A line across the chart, at this value of x or y. An upright one is labelled at its top, or `low`."""
-    place = {"textposition": "start" if low else "end", "textangle": 0, "padding": 3}
-    place |= (
-        {"xanchor": "left", "yanchor": "bottom" if low else "top"}
-        if along == "x"
-        else {"xanchor": "right", "yanchor": "bottom"}
-    )
+def rule(along: str, at: float, label: str = "", colour: str = GREY, dash: str = "dot") -> Spec:
+    """A line across the chart at this value of x or y, labelled where it leaves the other axis."""
+    place = {"textposition": "start", "textangle": 0, "padding": 3, "xanchor": "left", "yanchor": "bottom"}
     style = {"color": colour, "width": 1.5, "dash": dash}
     return _across(along, at, at) | {"type": "line", "line": style, "label": _label(label, colour) | place}
 

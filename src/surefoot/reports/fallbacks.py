@@ -20,11 +20,11 @@ _MOST_TRACES, _MOST_POINTS = 6, 400
 def pictures(episode: Episode, schema: Schema, steps: Collection[int]) -> dict[int, bytes]:
     """A JPEG of each of these steps, from sending the episode's commands again. Empty if there can be none.
 
-    Hardware is never sent anything, and a module is never imported because some data names it.
+    Hardware is never sent anything, nor is what broke off, and no module is imported because data names it.
     """
     origin, seed = episode.origin, episode.case.seed if episode.views else episode.seed
     spec = origin and gym.registry.get(origin.env.rpartition(":")[2])
-    if not (origin and spec) or spec.nondeterministic or seed is None:
+    if not (origin and spec) or spec.nondeterministic or seed is None or episode.fault:
         return {}
     arguments: dict[str, Any] = origin.arguments | {"render_mode": "rgb_array"}
     try:

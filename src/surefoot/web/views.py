@@ -54,9 +54,9 @@ def figures(bench: Bench, setting: Setting) -> dict[str, Spec]:
         [point.horizon for point in points],
         np.geomspace(1, LONGEST, 60),
     )
-    window = charts.rule("x", bench.window, "fork window", GREY, low=True)
+    window = charts.rule("x", bench.window, "fork window", GREY)
     window["label"]["xanchor"] = "right" if bench.window <= setting.budget else "left"
-    budget = charts.rule("x", setting.budget, "budget", INK, low=True)
+    budget = charts.rule("x", setting.budget, "budget", INK)
     budget["label"]["xanchor"] = (
         "left" if bench.window <= setting.budget < 25 or setting.budget < 1.6 else "right"
     )
@@ -71,7 +71,6 @@ def figures(bench: Bench, setting: Setting) -> dict[str, Spec]:
         _ring(now.horizon, now.drift),
     ]
     room = charts.rule("y", BENCH.room, "room", RED)
-    room["label"] |= {"textposition": "start", "xanchor": "left"}
     tallest = 1.15 * max(BENCH.room, setting.law.rms(LONGEST), *(point.drift or 0 for point in points))
     lowest = 50 if min(point.interval[0] for point in (*points, now)) > 0.55 else 0
     return {

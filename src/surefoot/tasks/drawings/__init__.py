@@ -14,8 +14,8 @@ def drawing_of(episode: Episode) -> Drawing | None:
             return SlalomDrawing(episode)
         case "gym_pusht/PushT-v0", 5:
             return PushTDrawing(episode)
-        case "surefoot/Maze-v0", _:
+        case "surefoot/Maze-v0", _ if episode.views:
             return MazeDrawing(episode)
-        case "surefoot/Snake-v0", _:
+        case "surefoot/Snake-v0", _ if episode.views:
             return SnakeDrawing(episode)
     return None

@@ -4,7 +4,7 @@ import numpy as np
 
 from surefoot.base.types import Array
 from surefoot.episodes.model import Episode
-from surefoot.tasks.drawings.shapes import GREEN, INK, PALE, WHITE, Drawing, Shape, box
+from surefoot.tasks.drawings.shapes import BLUE, GREEN, PALE, WHITE, Drawing, Shape, box
 
 _TEE = np.array([[-60, 0], [60, 0], [60, 30], [15, 30], [15, 120], [-15, 120], [-15, 30], [-60, 30]])
 _GOAL, _PUSHER = (256, 256, np.pi / 4), 30
@@ -24,7 +24,7 @@ class PushTDrawing(Drawing):
         x, y, angle = self._states[step, 2:]
         return [
             _tee(x, y, angle, "#66758ad0"),
-            Shape("band", self._states[step, None, :2], INK + "70", _PUSHER),
+            Shape("band", self._states[step, None, :2], BLUE + "40", _PUSHER),
         ]
 
     def leads(self, step: int, chunks: Array) -> Array:

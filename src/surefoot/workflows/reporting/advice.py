@@ -37,7 +37,7 @@ def advice_page(advice: Advice) -> Page:
         Fact("Executor", advice.executor, f"--executor {advice.executor}"),
     ]
     runs = {
-        ("Fork: the candidates split", AMBER): map(astuple, advice.forks),
+        ("Fork", AMBER): map(astuple, advice.forks),
         ("Pause", _PURPLE): map(astuple, evidence.pauses),
     }
     found = f"{some(len(advice.forks), 'fork')} and {some(len(evidence.pauses), 'pause')}"
@@ -82,7 +82,7 @@ def _range(advice: Advice) -> Spec:
         *zone(lower, min(upper, end), "good", GREEN),
         *zone(upper + 1, end, "too long", RED),
         charts.rule("y", advice.room, f"room: {advice.room:.3g}", GREY, "dash"),
-        charts.rule("x", advice.horizon, f"advised: {advice.horizon}", INK, "solid", low=True),
+        charts.rule("x", advice.horizon, f"advised: {advice.horizon}", INK, "solid"),
     ]
     x = charts.axis("Horizon, in steps", range=[0.5, end + 0.5], showgrid=False, tickformat="d")
     y = charts.axis("Miss, in the observation's units", range=[0, 1.2 * max(advice.room, *misses, 1e-9)])

@@ -22,8 +22,8 @@ def experiment_page(summary: Summary) -> Page:
         control = next(row for row in _rows(summary, "test", "all") if row.name == summary.control)
         facts = [
             Fact(
-                f"{primary.name} less {control.name}",
-                f"{100 * lead.mean:+.1f} points",
+                "Difference, points",
+                f"{100 * lead.mean:+.1f}",
                 ends(lead.interval, "+"),
             ),
             *(
@@ -103,7 +103,9 @@ def _briers(summary: Summary) -> list[Chart]:
     for split, title in _SPLITS.items():
         if rows := [row for row in summary.forecasts if row.split == split]:
             measures = [_measure(row.name, row.brier, _colour(summary, row.name), scale=1) for row in rows]
-            drawn.append(Chart(title, charts.forest(measures, "Brier score", ".3f")))
+            chart = charts.forest(measures, "Brier score", ".3f")
+            chart["layout"]["xaxis"]["rangemode"] = "nonnegative"
+            drawn.append(Chart(title, chart))
     return drawn
 
 
