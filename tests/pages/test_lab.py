@@ -27,7 +27,8 @@ def page(lab, visit):
 
 
 def settled(page):
-    page.wait_for_selector("#results[data-state=done]")
+    page.wait_for_selector("#results:is([data-state=done], [data-state=failed])")
+    assert page.get_attribute("#results", "data-state") == "done", page.inner_text("#verdict")
     return page
 
 

@@ -30,8 +30,7 @@ class Measure:
 
 
 def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (), height: int = 300) -> Spec:
-    """Traces with a name get a legend."""
-    traces = [{"showlegend": "name" in trace} | trace for trace in traces]
+    """The page gives named traces a key of its own, since Plotly's legend fights a narrow chart for room."""
     layout = {
         "height": height,
         "margin": {"l": 10, "r": 12, "t": 8, "b": 10},
@@ -39,11 +38,10 @@ def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (),
         "xaxis": x,
         "yaxis": y,
         "shapes": list(marks),
-        "showlegend": any(trace["showlegend"] for trace in traces),
-        "legend": {"orientation": "h", "xref": "container", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "showlegend": False,
         "hovermode": "closest",
     }
-    return {"data": traces, "layout": layout}
+    return {"data": list(traces), "layout": layout}
 
 
 def axis(title: str = "", **options: Any) -> Spec:
@@ -182,7 +180,7 @@ def strips(
     traces = [bars(((name, 0, length) for name, length in lengths.items()), PALE)]
     traces += [bars(runs, colour) | _named(name) for (name, colour), runs in kinds.items()]
     chart = figure(
-        traces, axis("Step"), rows(list(lengths)) | {"showgrid": False}, height=100 + 24 * len(lengths)
+        traces, axis("Step"), rows(list(lengths)) | {"showgrid": False}, height=70 + 24 * len(lengths)
     )
     chart["layout"]["barmode"] = "overlay"
     return chart
@@ -194,7 +192,7 @@ def text(words: str) -> str:
 
 
 def _named(name: str) -> Spec:
-    return {"name": text(name)} if name else {}
+    return {"meta": name} if name else {}
 
 
 def _label(words: str, colour: str) -> Spec:

@@ -60,6 +60,7 @@ async function update() {
     while (!(await show(setting())));
     results.dataset.state = "done";
   } catch (error) {
+    console.error(error);
     results.dataset.state = "failed";
     verdict.textContent = `The lab gave no result (${error.message}). Is it still running?`;
   }

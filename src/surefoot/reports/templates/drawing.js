@@ -1,8 +1,22 @@
 "use strict";
 
-function chart(element, figure) {
-  element.style.height = `${figure.layout.height}px`;
-  return Plotly.react(element, figure.data, figure.layout, { displayModeBar: false, responsive: true });
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children); // a string becomes text, never markup
+  return made;
+}
+
+function keyEntry({ meta, line, marker }) {
+  const entry = element("span", line?.dash === "dot" ? "dotted" : "", meta);
+  entry.style.setProperty("--swatch", marker?.color ?? line.color);
+  return entry;
+}
+
+function chart(holder, figure) {
+  if (!holder.previousElementSibling?.matches(".named")) holder.before(element("p", "key named"));
+  holder.previousElementSibling.replaceChildren(...figure.data.filter((trace) => trace.meta).map(keyEntry));
+  holder.style.height = `${figure.layout.height}px`;
+  return Plotly.react(holder, figure.data, figure.layout, { displayModeBar: false, responsive: true });
 }
 
 // A function that shows shapes on this canvas, and keeps them sharp as it is resized.

@@ -1,12 +1,6 @@
 const perCent = (share, digits = 0) => `${(100 * share).toFixed(digits)} %`;
 const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children); // a string becomes text, never markup
-  return made;
-}
-
 function candidateRow({ label, note, chance, odds, played }) {
   const bar = element("span", "bar", perCent(odds ?? chance, odds === null ? 0 : 1));
   bar.style.setProperty("--share", odds ?? chance);

@@ -129,7 +129,7 @@ def _alarm(score: Score) -> str:
         return (
             "A good critic's odds stay high in a success, and fall early in a failure. This one has no alarm."
         )
-    said = f"The alarm sounds, at the cross, once the odds fall below {rate(score.stated.threshold)}."
+    said = f"A cross marks the alarm: the odds fell below the line, at {rate(score.stated.threshold)}."
     if score.alarm and score.alarm.recall is not None:
         said += f" It catches {rate(score.alarm.recall)} of failures, "
         said += f"{score.alarm.lead_steps:.0f} steps ahead on average."
@@ -157,7 +157,7 @@ def _curves(stated: Stated, title: str, won: bool, colour: str) -> list[Chart]:
         lines.append(charts.line(steps[kept], 100 * odds[kept], colour + "80", width=1.3))
         alarms += [(steps[at], 100 * odds[at]) for at in np.flatnonzero(odds < (stated.threshold or 0))[:1]]
     x, y = np.reshape(alarms, (-1, 2)).T
-    marks = [] if stated.threshold is None else [charts.rule("y", 100 * stated.threshold, "alarm", RED)]
+    marks = [] if stated.threshold is None else [charts.rule("y", 100 * stated.threshold, colour=RED)]
     traces = [*lines, charts.dots(x, y, RED, symbol="x", size=8)]
     figure = charts.figure(traces, charts.axis("Step"), charts.per_cent("Stated odds"), marks, 270)
     shown = f"the first {_CURVES} of {len(indices):,}" if len(indices) > _CURVES else f"all {len(indices)}"
