@@ -30,7 +30,7 @@ import psutil
 
 import surefoot
 from surefoot.base import checkpoints
-from surefoot.base.folders import MANIFEST, file_digest, folder_hash
+from surefoot.base.folders import MANIFEST, REPORT, file_digest, folder_hash
 from surefoot.cli import main as cli
 from surefoot.control.workers import one_thread
 from surefoot.episodes.origins import SPLITS
@@ -53,7 +53,7 @@ JOBS = {  # each ends in its output's flag
     "experiment": "experiment declared.toml --workers 1 --device cpu --out",
     "rollout, 2 workers": f"rollout agent {GUSTY} --episodes 1010 --deadline 4 --workers 2 --out",
 }
-TIMINGS = ("seconds", "target_seconds")
+UNSTEADY = ("seconds", "target_seconds", "report")  # timings, and a path
 
 
 def few_cases() -> list[surefoot.Case]:
@@ -151,7 +151,7 @@ def whole(out: Path, file: Path) -> bool:
 
 def answer(run: Run) -> Any:
     return json.loads(
-        run.printed, object_hook=lambda keys: {k: v for k, v in keys.items() if k not in TIMINGS}
+        run.printed, object_hook=lambda keys: {k: v for k, v in keys.items() if k not in UNSTEADY}
     )
 
 
@@ -164,7 +164,9 @@ class Trials:
         run = Run(job, out)
         assert run.wait() == 0, run.said
         self.seconds, self.answer, self.content = run.seconds, answer(run), content(out)
-        self.bytes = sum(-(-file.stat().st_size // 4096) * 4096 for file in out.rglob("*") if file.is_file())
+        self.reports = (out / REPORT).exists()
+        files = [file for file in out.rglob("*") if file.is_file() and file.name != REPORT]
+        self.bytes = sum(-(-file.stat().st_size // 4096) * 4096 for file in files)
 
     def stop(self, how: signal.Signals) -> str:
         """SIGKILL goes to the command alone, and Ctrl-C to its group. A third are stopped twice."""
@@ -184,6 +186,8 @@ class Trials:
                 left = self._left(out) if code else left
                 self.seconds = self.seconds if code else 0.9 * self.seconds  # the machine has become quicker
         self._finish(out)
+        assert (out / REPORT).exists() == self.reports, "the report is missing"
+        shutil.rmtree(out)
         return left
 
     def fill(self) -> str:
@@ -212,13 +216,12 @@ class Trials:
         return "whole" if found == self.content else "progress" if found or kept else "nothing"
 
     def _finish(self, out: Path) -> None:
-        if self.job == "experiment" or not out.exists():
+        if self.job == "experiment" or not out.exists() or Path(f"{out}.unfinished/plan").exists():
             run = Run(self.job, out, "--resume")
             assert run.wait() == 0, run.said
             assert answer(run) == self.answer, "the resumed answer differs"
             assert not list(out.parent.rglob("*.unfinished")), "litter is left"
         assert content(out) == self.content, "the resumed output differs"
-        shutil.rmtree(out)
 
 
 def warm_up(jobs: list[str]) -> None:

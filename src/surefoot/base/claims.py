@@ -8,6 +8,7 @@ from pathlib import Path
 from surefoot.base.errors import SurefootError
 
 LOCK = ".surefoot-lock"
+held: set[Path] = set()  # by this process
 
 
 @contextmanager
@@ -28,8 +29,10 @@ def claim(folder: Path, output: Path) -> Iterator[None]:
         ) from error
     with lock:
         try:
+            held.add(folder)
             yield
         finally:
+            held.discard(folder)
             with suppress(OSError):
                 if list(folder.iterdir()) == [folder / LOCK]:
                     (folder / LOCK).unlink()

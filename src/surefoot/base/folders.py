@@ -11,7 +11,7 @@ from typing import Annotated, Literal, TypeVar, get_args
 
 from pydantic import Field, PositiveInt, ValidationError
 
-from surefoot.base.claims import claim, empty
+from surefoot.base.claims import claim, empty, held
 from surefoot.base.errors import NoRoomError, SurefootError, explain
 from surefoot.base.limits import LIST_BYTES, check_size, read_text
 from surefoot.base.types import Location, Settings
@@ -24,6 +24,8 @@ VERSIONS: dict[str, int] = dict.fromkeys(get_args(Kind), 1)
 MANIFEST = "manifest.json"
 CONFIG = "config.json"
 REPORT = "report.html"
+REPORT_DRAFT = f".{REPORT}.unfinished-"  # what a kill may leave of one
+WROTE = "wrote-"  # and a hash: in a run's progress, marks its output as its own
 
 _RECORDINGS = ("episodes", "journal", "questions")  # of any size, and linked to from the Hub's cache
 _LARGEST_WEIGHTS = 2**36  # bytes
@@ -87,6 +89,8 @@ def new_folder(
             yield draft
             _seal(draft, kind, config() if callable(config) else config)
             check_output(path, overwrite)  # another run may have taken the name meanwhile
+            if (progress := Path(f"{final}.unfinished")) in held:
+                (progress / f"{WROTE}{folder_hash(draft)}").touch()
             if final.exists():
                 final.rename(replaced)
             draft.rename(final)
@@ -213,7 +217,7 @@ def _files(folder: Path) -> list[str]:
     files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     files = (file for file in files if file.is_file() and not (file == folder / REPORT and is_report(file)))
     names = (f.relative_to(folder).as_posix() for f in files if not f.name.startswith((".DS_Store", "._")))
-    return sorted(name for name in names if name != MANIFEST)
+    return sorted(name for name in names if name != MANIFEST and not name.startswith(REPORT_DRAFT))
 
 
 def file_digest(file: Path) -> bytes:

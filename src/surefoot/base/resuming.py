@@ -3,6 +3,7 @@
     runs/x.unfinished/plan         what was asked for
                       episodes     a journal of the blocks that were played
                       training-…   each training's latest checkpoint
+                      wrote-…      the output, if it was written and more was left to do
 
 A resumed run starts again from the top, and finds each finished piece here, under a hash of its inputs.
 """
@@ -16,12 +17,12 @@ from typing import Any
 
 from surefoot.base.claims import LOCK, claim, empty
 from surefoot.base.errors import NoRoomError, SurefootError
-from surefoot.base.folders import check_output, new_folder, open_folder
+from surefoot.base.folders import WROTE, check_output, folder_hash, is_saved_folder, new_folder, open_folder
 from surefoot.base.progress import announce
 from surefoot.base.source import source_hash
 from surefoot.base.types import Location, Settings
 
-_PLAN, _PIECES = "plan", ("episodes/episodes-*", "training-*")
+_PLAN, _PIECES = "plan", ("episodes/episodes-*", "training-*", f"{WROTE}*")
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 
@@ -33,6 +34,11 @@ class _Plan(Settings):
 def progress_folder() -> Path | None:
     """Where the current run keeps its progress, if it does."""
     return _folder.get()
+
+
+def is_own_output(out: Path) -> bool:
+    """Whether the stopped run wrote this, so that its resumption may write it again."""
+    return is_saved_folder(out) and Path(f"{out.resolve()}.unfinished", WROTE + folder_hash(out)).exists()
 
 
 @contextmanager

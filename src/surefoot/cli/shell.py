@@ -16,7 +16,7 @@ from rich.console import RenderableType
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import file_digest, folder_hash, is_saved_folder
 from surefoot.base.progress import SafeConsole, printable, show_progress
-from surefoot.base.resuming import resumable
+from surefoot.base.resuming import is_own_output, resumable
 from surefoot.base.trust import trust
 from surefoot.cli.options import GROUPS, Resume
 from surefoot.cli.stopping import stoppable
@@ -98,6 +98,7 @@ def _kept(name: str, values: dict[str, Any]) -> AbstractContextManager[None]:
         if values["resume"] and not values.get("env"):
             raise SurefootError("There is nothing to resume. Give the output of the run that was stopped.")
         return nullcontext()
+    values["overwrite"] |= values["resume"] and is_own_output(out)  # it was stopped at its report, say
     finished = is_saved_folder(out) and not Path(f"{out}.unfinished").exists()
     if finished and values["resume"] and not values["overwrite"]:
         raise SurefootError(f"{out} is finished, so there is nothing to resume. --overwrite replaces it.")

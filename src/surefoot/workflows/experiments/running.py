@@ -11,7 +11,7 @@ import numpy as np
 
 from surefoot.base.claims import LOCK, claim
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import REPORT, check_output, is_report, new_folder
+from surefoot.base.folders import REPORT, REPORT_DRAFT, check_output, is_report, new_folder
 from surefoot.base.networks import pick_device
 from surefoot.base.progress import announce
 from surefoot.base.source import archive_source, source_hash
@@ -124,6 +124,8 @@ def _claimed(out: Path) -> Iterator[None]:
 
 def _tidy(out: Path, done: Iterable[str]) -> None:
     """A kill may have come between a step's end and the removal of its progress."""
+    for draft in out.glob(f"{REPORT_DRAFT}*"):
+        shutil.rmtree(draft)
     for name in (PLAN, *done):
         for litter in (f"{name}.unfinished", f".{name}.unfinished"):
             shutil.rmtree(out / litter, ignore_errors=True)
