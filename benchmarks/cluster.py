@@ -69,10 +69,10 @@ def main() -> None:
     with socket.create_server((LOOPBACK, 0)) as free:
         port = free.getsockname()[1]
     node = {"node_ip_address": LOOPBACK, "num_cpus": 1, "num_gpus": 1, "include_log_monitor": False}
-    watchful = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
+    settings = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "worker_niceness": 0}
     cluster = Cluster(enable_token_auth=False)
     cluster.add_node(
-        **node, include_dashboard=False, no_monitor=True, ray_client_server_port=port, _system_config=watchful
+        **node, include_dashboard=False, no_monitor=True, ray_client_server_port=port, _system_config=settings
     )
     second = cluster.add_node(**node)
     print(json.dumps([cluster.address, f"ray://{LOOPBACK}:{port}"]), file=answers)
