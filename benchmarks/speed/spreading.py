@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 from . import Done, Row, public_data, scratch
 
+PUSHT = "gym_pusht:gym_pusht/PushT-v0"
 ENGINES = {
     "One process": (1, False),
     "Ray, two nodes": ("ray", False),
@@ -33,7 +34,25 @@ def fit_pusht(_):
 def pusht(engine):
     import surefoot
 
-    yield from _rollouts(surefoot.load(scratch() / "spreading"), "gym_pusht:gym_pusht/PushT-v0", 50, *engine)
+    yield from _rollouts(surefoot.load(scratch() / "spreading"), PUSHT, 50, *engine)
+
+
+def receiving(_):
+    """All that the run's own process does with a block of PushT, apart from Ray's own work."""
+    import surefoot
+    from surefoot.episodes.journal import Journal
+
+    played = surefoot.rollout(scratch() / "spreading", PUSHT, 25, workers=1).played
+    sent, journal = pickle.dumps(played.items), Journal(scratch() / "received")
+
+    def job():
+        started, blocks = time.process_time(), 20
+        for _ in range(blocks):
+            journal.append(pickle.loads(sent), played.schema)
+        count = blocks * len(played)
+        return Done(count, f"CPU {1e3 * (time.process_time() - started) / count:.3f} ms")
+
+    return job
 
 
 def _rollouts(agent, name, count, workers, kept):
@@ -74,6 +93,16 @@ ROWS = [
         prepare=fit_pusht,
         unit="episode",
         repeats=1,
+        needs=("SUREFOOT_TEST_DATA",),
+    ),
+    Row(
+        "cluster-receiving",
+        "Unpacking PushT episodes, and keeping them",
+        receiving,
+        {"Blocks of 25": None},
+        prepare=fit_pusht,
+        unit="episode",
+        repeats=3,
         needs=("SUREFOOT_TEST_DATA",),
     ),
 ]
