@@ -30,7 +30,7 @@ async function show(wanted) {
   const view = await ask("courses", wanted);
   if (view.waiting) {
     results.dataset.state = "waiting";
-    verdict.textContent = "Training the critic, which takes a minute or so. The other ways play meanwhile.";
+    verdict.textContent = "Training the critic, which takes a minute or two. The other ways play meanwhile.";
     await rest(200);
     return false;
   }
