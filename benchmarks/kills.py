@@ -30,6 +30,7 @@ import psutil
 
 import surefoot
 from surefoot.base import checkpoints
+from surefoot.base.files import new_file
 from surefoot.base.folders import MANIFEST, REPORT, file_digest, folder_hash
 from surefoot.cli import main as cli
 from surefoot.control.workers import one_thread
@@ -71,6 +72,13 @@ def prepare() -> None:
     Path("declared.toml").write_text(EXPERIMENT)
 
 
+def bare_report(_: Any, file: Path, overwrite: bool) -> Path:
+    """Drawing a real one would take most of a tiny job's time, and so most of its kills."""
+    with new_file(file, overwrite) as draft:
+        draft.write_text('<meta name="generator" content="Surefoot">')
+    return file
+
+
 @contextmanager
 def hurried() -> Iterator[None]:
     """Frequent checkpoints; and short trainings in `improve`, which has no flag for them."""
@@ -78,6 +86,7 @@ def hurried() -> Iterator[None]:
         patch.multiple(checkpoints, SECONDS=0.02, _COST=0.4),
         patch("surefoot.workflows.improving.updates_for", lambda *_: 4),
         patch("surefoot.critics.fitting.updates_for", lambda *_: 4),
+        patch("surefoot.report", bare_report),
         one_thread(),
     ):
         yield
