@@ -25,10 +25,10 @@ ENVS = {
     "ferry": "tasks:Ferry-v0",
     "crane": "tasks:Crane-v0",
 }
-ROWS = [  # a task, and a budget of rollouts, or "forecast"
-    *(f"{task}/{budget}" for task in ENVS for budget in (0, 300)),
-    *("pusht/3500", "no-preset/3500", "ferry/2000", "crane/2000"),
-    *(f"{task}/forecast" for task in ("pusht", "slalom", "ferry", "crane")),
+ROWS = [  # a task, and a budget of rollouts or "forecast"
+    *("pusht/0", "pusht/300", "pusht/3500", "no-preset/0", "no-preset/3500"),
+    *(f"{task}/{budget}" for task in ("slalom", "ferry", "crane") for budget in (0, 300)),
+    *(f"{task}/forecast" for task in ("no-preset", "slalom", "ferry", "crane")),
 ]
 
 
@@ -42,29 +42,38 @@ def fit(task, seed):
     return surefoot.fit(tasks.demonstrations(f"{task.title()}-v0", 60, seed), seed=seed)
 
 
+def forecast(task, seed, folder):
+    """Each seed's critic learns from the same 2,000 rollouts of agent 0, and is scored on its test."""
+    result(f"{task}/0", 0, folder)
+    if not (learning := folder / f"{task}-0-rollouts").exists():
+        played = surefoot.rollout(
+            folder / f"{task}-0", ENVS[task], 2000, seed=FORECAST_SEED, workers=1
+        ).played
+        surefoot.write(played, learning)
+    score = surefoot.score(surefoot.train(learning, seed=seed).critic, folder / f"{task}-0-tested")
+    return {name: getattr(score, name) for name in ("ece", "brier", "prior_brier", "time_brier")}
+
+
 def measure(row, seed, folder):
-    task, job = row.split("/")
-    env, fitted, tested = ENVS[task], folder / f"{task}-{seed}", folder / f"{task}-{seed}-tested"
-    started = time.process_time()
-    if job == "0":
-        (agent := fit(task, seed)).save(fitted, overwrite=True)
-    else:
+    task, budget = row.split("/")
+    if budget == "forecast":
+        return forecast(task, seed, folder)
+    env, fitted, improved = ENVS[task], folder / f"{task}-{seed}", budget != "0"
+    if improved:
         result(f"{task}/0", seed, folder)
-    if job == "forecast":
-        learning = surefoot.rollout(fitted, env, 2000, seed=FORECAST_SEED + seed, workers=1).played
-        run = surefoot.train(learning, preset="pusht" if task == "pusht" else None, seed=seed)
-        score = surefoot.score(run.critic, tested)
-        return {name: getattr(score, name) for name in ("ece", "brier", "prior_brier", "time_brier")}
-    if job != "0":
-        started = time.process_time()
-        agent = surefoot.improve(fitted, env, int(job), seed=seed, workers=1).agent
-        agent.save(folder / f"{task}-{seed}-{job}", overwrite=True)
+    started = time.process_time()
+    agent = (
+        surefoot.improve(fitted, env, int(budget), seed=seed, workers=1).agent
+        if improved
+        else fit(task, seed)
+    )
     minutes = (time.process_time() - started) / 60
+    agent.save(f"{fitted}-{budget}" if improved else fitted, overwrite=True)
     played = surefoot.rollout(
         agent, env, EPISODES, seed=TEST_SEED + seed, keep_candidates=False, workers=1
     ).played
-    if job == "0":
-        surefoot.write(played, tested, overwrite=True)
+    if not improved:
+        surefoot.write(played, f"{fitted}-tested", overwrite=True)
     score = float(np.mean([episode.rewards.max() for episode in played]))
     return {"successes": int(played.succeeded.sum()), "score": score, "minutes": minutes}
 
@@ -90,7 +99,7 @@ def main(folder: Path, row: list[str] = ROWS, seed: list[int] = (0, 1, 2)):
             100 * column["successes"] / EPISODES,
             wilson(column["successes"].sum(), EPISODES * len(runs)),
         )
-        score = f"{column['score'].mean():.3f}" if column["score"].any() else ""
+        score = f"{column['score'].mean():.3f}" if ENVS[name.split("/")[0]] == PUSHT else ""
         each, pooled = ", ".join(f"{x:.1f}" for x in shares), f"{100 * low:.1f}–{100 * high:.1f}"
         rates.append(
             (name, mean_and_interval(shares), each, pooled, score, f"{column['minutes'].mean():.1f}")
