@@ -18,7 +18,7 @@ def demo(shell, tmp_path_factory):
 def test_the_demos_critic_at_least_halves_the_failures(demo):
     _, result = demo
     assert 1 - result["success_after"] <= (1 - result["success_before"]) / 2
-    assert result["episodes_used"] == 1200
+    assert result["episodes_used"] == 400
 
 
 def test_the_demos_report_stands_alone_and_states_the_rates(demo):

@@ -22,7 +22,7 @@ from surefoot.web.settings import HORIZONS, Setting, WayName
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CRITIC_BUDGET = 600  # episodes
+CRITIC_BUDGET = 300  # episodes
 _MOST_WORKERS, _MOST_KEPT, _PROBES = 4, 5_000, 40
 
 

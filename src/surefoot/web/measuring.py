@@ -57,7 +57,7 @@ class Players:
         from surefoot.workflows.improving import improve  # only the process that trains waits for PyTorch
 
         agent, env = self.mean.but(horizon=_CRITIC_HORIZON), _environment(BENCH.lesson)
-        result = improve(agent, env, budget, seed=self.seed, device="cpu", workers=1)
+        result = improve(agent, env, budget, horizon=_CRITIC_HORIZON, seed=self.seed, device="cpu", workers=1)
         if chose := [each.agent for each in result.rounds if each.agent.chooser]:
             return replace(chose[-1], forecaster=None)
         raise SurefootError(f"No critic was trained. {result.verdict}")

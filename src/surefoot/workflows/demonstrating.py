@@ -26,7 +26,7 @@ from surefoot.workflows.reporting.episodes import paths, watch
 from surefoot.workflows.reporting.sweep import success_chart
 from surefoot.workflows.scoring import Score, score
 
-_RECORDINGS, _BUDGET, _ROUNDS, _TESTS = 80, 1_200, 6, 500
+_RECORDINGS, _BUDGET, _ROUNDS, _TESTS = 80, 400, 5, 500
 _HORIZONS = (1, 2, 4, 8, 12, 20)
 _BEFORE, _AFTER = "Best horizon", "With the critic"
 
