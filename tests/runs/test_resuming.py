@@ -143,7 +143,7 @@ def test_a_file_that_cannot_grow_is_refused_and_the_old_output_stays(playing, ag
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:
         for write in (lambda: wide_agent.save("agent", True), lambda: surefoot.write(recordings, "data")):
-            with pytest.raises(SurefootError, match="File too large. Make room"):
+            with pytest.raises(SurefootError, match=r"File too large\. Make room"):
                 write()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
