@@ -16,7 +16,7 @@ from surefoot.critics.targets import policy_losses
 from surefoot.episodes.model import Episode, Outcome
 from surefoot.episodes.views import Views, stack_padded
 
-_MARGIN = 0.1  # of a logit: small, so that ranking the moves hardly bends their odds
+_MARGIN = 0.1  # of a logit: small, so that a slight gap in the odds is enough to rank two moves
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Booleans(OutcomeQuestions[GameModel]):
 class Choices:
     """Questions about the teacher's move. Several may be about one view.
 
-    One move seldom changes the odds by as much as their error, so outcomes alone rank moves almost at random.
-    The `anchor` weighs a second loss, on the Booleans' logits z, which settles such ties as the teacher does:
+    One move seldom changes the odds by as much as their error, so outcomes alone rank moves poorly.
+    The `anchor` weighs a second loss, on the Booleans' logits z, which ranks them as the teacher does:
 
         policy_CE + anchor·CE(softmax(z / margin), teacher)
     """

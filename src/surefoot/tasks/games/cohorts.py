@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from surefoot.base.draws import generator, named_seed
@@ -65,7 +65,8 @@ def cohort(
     scale: int = 1, seed: int = 0, tasks: Iterable[str] | None = None, test_scale: int | None = None
 ) -> tuple[Case, ...]:
     """The standard 228 cases, times `scale`. `test_scale` takes its place in the test split."""
-    scales = dict.fromkeys(SPLITS, scale) | {"test": scale if test_scale is None else test_scale}
+    scales = dict.fromkeys(SPLITS, scale)
+    scales["test"] = scale if test_scale is None else test_scale
     if min(scales.values()) < 1:
         raise SurefootError(f"A scale must be at least 1 (got {min(scales.values())}).")
     chosen = TASKS if tasks is None else (tasks,) if isinstance(tasks, str) else tuple(tasks)
@@ -96,8 +97,8 @@ def _check_count(count: int) -> None:
 
 def _deal(variant: _Variant, scales: Mapping[Split, int], seed: int) -> Iterator[Case]:
     start = int(generator(seed, f"cases of {variant.scenario}").integers(2**48))  # suits any JSON reader
-    for splits in (_USUAL, ("ood",) * ("ood" in scales)):
-        arguments = variant.unusual if "ood" in splits else variant.usual
+    for unusual, splits in groupby(scales, lambda split: split == "ood"):
+        arguments = variant.unusual if unusual else variant.usual
         with closing(make_game(variant.env, arguments)) as game:
             layout = cache(game.layout)
             for split in splits:
