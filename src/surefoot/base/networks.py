@@ -54,6 +54,8 @@ def tensor(values: Array, device: torch.device) -> Tensor:
 class Network(nn.Module):
     """A module whose weights go in and out as NumPy arrays."""
 
+    settings: Any  # what is saved beside them, where it is saved on its own
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

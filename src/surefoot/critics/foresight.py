@@ -72,6 +72,6 @@ class Foresight(Network):
         """The commands sent from every frame are a chunk, wherever the decisions fell."""
         frames, seen = np.flatnonzero(episodes.remaining > self.horizon), episodes.observations
         chunks = episodes.actions[frames[:, None, None] + np.arange(self.horizon)]
-        changes = seen[frames + self.horizon, None] - seen[frames[:, None] + [0, self.horizon - 1]]
+        changes = seen[frames + self.horizon, None] - seen[frames[:, None] + np.array([0, self.horizon - 1])]
         changes[..., self.encoder.angles] = wrap(changes[..., self.encoder.angles])
         return self.encoder.chunk_inputs(Situations.at(episodes, frames), chunks)[:, 0], changes

@@ -94,7 +94,7 @@ class Trainer(Generic[C]):
         outcomes = None if self._material.outcome is None else self._material.outcome.outcomes
         kept = Checkpoints(self._critic, self._critic.settings, self._training, outcomes)
         saved = kept.latest()
-        done, losses, selected, best = self._restore(saved) if saved else (0, {}, steps, None)
+        done, losses, selected, best = self._restore(saved) if saved else (0, dict[int, float](), steps, None)
         for step in self.updates(done):
             if development and (step % every == 0 or step == steps) and step not in losses:
                 losses[step] = cross_entropy(self._critic, development)
