@@ -20,7 +20,7 @@ Kind = Literal[
     "episodes", "journal", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step",
     "unfinished run", "checkpoint",
 ]  # fmt: skip
-VERSIONS: dict[str, int] = dict.fromkeys(get_args(Kind), 1)
+VERSIONS: dict[str, int] = dict.fromkeys(get_args(Kind), 1) | {"episodes": 2, "agent": 2, "critic": 2}
 MANIFEST = "manifest.json"
 CONFIG = "config.json"
 REPORT = "report.html"

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from pydantic import FiniteFloat, PositiveFloat
@@ -21,6 +22,7 @@ from pydantic import FiniteFloat, PositiveFloat
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
 from surefoot.episodes.cameras import Camera
+from surefoot.episodes.fields import as_flags, as_numbers, as_whole
 from surefoot.episodes.origins import Case, Origin
 from surefoot.episodes.views import Views
 
@@ -34,6 +36,17 @@ class Outcome(StrEnum):
     ABORT = "abort"  # cut short from outside: says nothing about the policy
     UNKNOWN = "unknown"  # never labelled
 
+    @classmethod
+    def of(cls, value: Any) -> "Outcome":
+        """From an outcome's word in any letter case, a Boolean, 1 or 0. None and NaN are unknown."""
+        if isinstance(value, Outcome):
+            return value
+        plain = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+        text = plain.decode(errors="replace") if isinstance(plain, bytes) else str(plain)
+        if (word := " ".join(text.lower().split()).removesuffix(".0")) not in OUTCOME_WORDS:
+            raise SurefootError(f"An outcome is one of {', '.join(cls)}, True or False (got {value!r:.40}).")
+        return OUTCOME_WORDS[word]
+
     @property
     def known(self) -> bool:
         return self not in (Outcome.ABORT, Outcome.UNKNOWN)
@@ -41,6 +54,19 @@ class Outcome(StrEnum):
     @property
     def failed(self) -> bool:
         return self in (Outcome.FAILURE, Outcome.TIMEOUT)
+
+
+OUTCOME_WORDS = {
+    word: outcome
+    for outcome, words in {
+        Outcome.SUCCESS: ("success", "succeeded", "successful", "true", "t", "yes", "y", "1"),
+        Outcome.FAILURE: ("failure", "failed", "fail", "false", "f", "no", "n", "0"),
+        Outcome.TIMEOUT: ("timeout", "timed out", "time out", "time-out", "timed_out"),
+        Outcome.ABORT: ("abort", "aborted"),
+        Outcome.UNKNOWN: ("unknown", "", "-", "nan", "na", "n/a", "none", "null"),
+    }.items()
+    for word in words
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +83,11 @@ class Decisions:
 
 @dataclass(frozen=True, eq=False)
 class Episode:
+    """Arrays may be given as lists or in any precision, and the outcome as anything that `Outcome.of` takes.
+
+    The outcome is the policy's. If a person took over it is a failure, and `rescue` keeps the one given.
+    """
+
     name: str
     observations: Array  # (T, O) float32
     actions: Array  # (T, A) float32
@@ -73,9 +104,69 @@ class Episode:
     rollout_seed: int | None = None  # which, with the case's id, gave the agent's `seed`
     code: str | None = None  # a hash of the source that played it
     fault: str | None = None  # why an environment or policy broke it off. Its outcome is then ABORT
+    interventions: Array | None = None  # (T,) bool: the steps that a person played in the policy's place
+    rescue: Outcome | None = None  # how it ended with that person's help
+
+    def __post_init__(self) -> None:
+        try:
+            vars(self).update(self._stored_forms())
+        except SurefootError as error:
+            raise SurefootError(f"Episode {self.name!s:.60}: {error}") from None
+        if self.fault or not self.rescued:
+            vars(self).update(rescue=None)
+        elif self.rescue is None or self.outcome is not Outcome.FAILURE:
+            vars(self).update(outcome=Outcome.FAILURE, rescue=self.outcome)
+
+    def _stored_forms(self) -> dict[str, Any]:
+        forms: dict[str, Any] = {
+            "name": str(self.name),
+            "observations": as_numbers(self.observations, "observations"),
+            "actions": as_numbers(self.actions, "actions"),
+            "outcome": Outcome.of(self.outcome),
+        }
+        steps = len(forms["actions"])
+        for field, form, axes in (
+            ("rewards", as_numbers, 1),
+            ("plans", as_numbers, 3),
+            ("interventions", as_flags, 1),
+        ):
+            if (given := getattr(self, field)) is not None:
+                values = forms[field] = form(given, field)
+                if len(values) != steps or values.ndim < axes:
+                    raise SurefootError(
+                        f"the {field} have shape {values.shape}. Give one for each of its {steps} steps."
+                    )
+        for field in ("deadline", "seed", "rollout_seed"):
+            if (given := getattr(self, field)) is not None:
+                forms[field] = as_whole(given, field)
+        if self.route is not None:
+            forms["route"] = str(self.route)
+        if self.rescue is not None:
+            forms["rescue"] = Outcome.of(self.rescue)
+        return forms
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    @property
+    def rescued(self) -> bool:
+        """Whether a person took over at any step."""
+        return self.interventions is not None and bool(self.interventions.any())
+
+    def own(self) -> "Episode":
+        """What the policy itself played: all before the first takeover, which may be no frame at all."""
+        if self.interventions is None or not self.rescued:
+            return self
+        stop, decisions = int(self.interventions.argmax()), None
+        if self.decisions and (early := self.decisions.steps < stop).any():
+            decisions = Decisions(**{name: values[early] for name, values in vars(self.decisions).items()})
+        stepwise = ("observations", "actions", "rewards", "plans", "views")
+        cut = {name: values[:stop] for name in stepwise if (values := getattr(self, name)) is not None}
+        return replace(self, decisions=decisions, interventions=None, **cut)
+
+    def as_demonstration(self) -> "Episode":
+        """With the outcome of all that was played, whoever played it."""
+        return replace(self, outcome=self.rescue, interventions=None) if self.rescue else self
 
     def first(self, frames: int) -> "Episode":
         """Itself, or where it is longer, its opening frames with nothing of how they were decided."""
@@ -95,6 +186,8 @@ class Episode:
         """A hash of everything that a critic could learn from it."""
         origin = self.origin.model_dump_json() if self.origin else None
         digest = hashlib.sha256(f"{self.fingerprint()} {self.outcome} {self.policy} {origin}".encode())
+        if self.interventions is not None and self.rescued:
+            digest.update(self.interventions.tobytes())
         for part in filter(None, (self.decisions, self.views)):
             for values in vars(part).values():
                 text = values.dtype == object
@@ -165,9 +258,14 @@ class Episodes:
     unseen_cameras: tuple[str, ...] = ()  # those of the source that are not in the observation
 
     def __post_init__(self) -> None:
+        if not isinstance(self.items, Iterable) or not isinstance(self.schema, Schema):
+            raise SurefootError("Episodes takes a list of Episode objects, and then their Schema.")
+        vars(self).update(items=tuple(self.items))
         if not self.items:
             raise SurefootError(f"{self.source} holds no episodes.")
         for episode in self.items:
+            if not isinstance(episode, Episode):
+                raise SurefootError(f"{self.source} holds a {type(episode).__name__}. Give Episode objects.")
             self._check(episode, "observation", episode.observations, self.schema.observation_names)
             self._check(episode, "action", episode.actions, self.schema.action_names)
 
@@ -180,6 +278,10 @@ class Episodes:
             raise SurefootError(
                 f"{where}: the {field}s have shape {values.shape}, not {(len(episode), len(names))}."
             )
+        if values.dtype == object:
+            raise SurefootError(f"{where}: the {field}s must be numbers.")
+        if field == "action" and episode.plans is not None and episode.plans.shape[2:] != (len(names),):
+            raise SurefootError(f"{where}: each step of a plan must be an action, of {len(names)} numbers.")
         if not np.isfinite(values).all():
             frame, column = np.argwhere(~np.isfinite(values))[0]
             raise SurefootError(
@@ -212,6 +314,17 @@ class Episodes:
         if sound := [episode for episode in self if not episode.fault]:
             return self if len(sound) == len(self) else self.holding(sound)
         raise SurefootError(f"Every episode of {self.source} broke off. The first: {self[0].fault}")
+
+    def own(self) -> "Episodes":
+        """What the policy itself played of each. Those that a person played from the start are left out."""
+        if not any(episode.rescued for episode in self):
+            return self
+        if parts := [part for part in map(Episode.own, self) if len(part) or part.fault]:
+            return self.holding(parts)
+        raise SurefootError(
+            f"A person played every episode of {self.source} from its first step. Record the policy's own "
+            "steps too, or give these to `fit`."
+        )
 
     def batches(self) -> Iterator["Episodes"]:
         """Runs of whole episodes, each small enough that copies of its arrays cost little."""

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
+from surefoot.base.errors import SurefootError
 from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.limits import Allowance
 from surefoot.base.types import Array, Location
@@ -29,8 +30,15 @@ _LABELS = {
     "rollout_seed": pa.int64(),
     "code": pa.string(),
     "fault": pa.string(),
+    "rescue": pa.string(),
 }
-_FRAMES = {"observations": np.float32, "actions": np.float32, "rewards": np.float32, "plans": np.float32}
+_FRAMES = {
+    "observations": np.float32,
+    "actions": np.float32,
+    "rewards": np.float32,
+    "plans": np.float32,
+    "interventions": bool,
+}
 _DECISIONS = {
     "steps": np.int64,
     "candidates": np.float32,
@@ -56,6 +64,8 @@ _ORIGIN = TypeAdapter[Case | Origin](Case | Origin)
 
 def write(episodes: Episodes, path: Location, overwrite: bool = False) -> None:
     """Save episodes as a folder that `read` opens."""
+    if not isinstance(episodes, Episodes):
+        raise SurefootError("`write` takes Episodes, and then a path. Make them with Episodes(list, schema).")
     index = {name: pa.array([getattr(e, name) for e in episodes], kind) for name, kind in _LABELS.items()}
     index["origin"] = pa.array([e.origin and e.origin.model_dump_json() for e in episodes], pa.string())
     with new_folder(path, "episodes", episodes.schema, overwrite) as folder:
@@ -78,6 +88,7 @@ def read_store(path: Path) -> Episodes:
     with open_parquet(path / "episodes.parquet", allowance) as file:
         allowance.spend(episodes=file.metadata.num_rows)
         index = file.read().to_pydict()
+    index.setdefault("interventions_shape", [None] * len(index["name"]))  # version 1 has none
     fields = {}
     for table, dtypes in _TABLES.items():
         with open_parquet(path / f"{table}.parquet", allowance) as file:

@@ -85,12 +85,16 @@ def fit(
 
 
 def demonstrations(episodes: Episodes) -> Episodes:
-    """The episodes worth imitating: all but the failures that no teacher has relabelled."""
+    """The episodes worth imitating: all but the failures that no teacher has relabelled.
+
+    A correction is a good demonstration, so a rescued episode counts by how it ended with the person's help.
+    """
     if episodes.are_games:
         raise SurefootError(
             f"{episodes.source} holds a game's episodes, which have no chunks. Use `surefoot train`."
         )
-    kept = [e for e in episodes.without_faults() if not e.outcome.failed or e.plans is not None]
+    shown = (episode.as_demonstration() for episode in episodes.without_faults())
+    kept = [e for e in shown if not e.outcome.failed or e.plans is not None]
     if not kept:
         raise SurefootError(
             f"Every episode of {episodes.source} is labelled a failure, so there is nothing to imitate."

@@ -10,22 +10,11 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.episodes.model import Episode, Outcome
+from surefoot.episodes.model import OUTCOME_WORDS, Episode, Outcome
 from surefoot.episodes.readers.columns import listed
 from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, tidied
 from surefoot.episodes.readers.rows import Rows
 
-_MEANINGS = {
-    word: outcome
-    for outcome, words in {
-        Outcome.SUCCESS: ("success", "succeeded", "successful", "true", "t", "yes", "y", "1"),
-        Outcome.FAILURE: ("failure", "failed", "fail", "false", "f", "no", "n", "0"),
-        Outcome.TIMEOUT: ("timeout", "timed out", "time out", "time-out", "timed_out"),
-        Outcome.ABORT: ("abort", "aborted"),
-        Outcome.UNKNOWN: ("unknown", "", "-", "nan", "na", "n/a", "none", "null"),
-    }.items()
-    for word in words
-}
 _WORDS = "Write true, false, yes, no, 1, 0, success, failure, timeout or abort, or leave it empty."
 _SIDE_COLUMNS = (("episode", "episode_index", "episode_id", "demo"), ("outcome", "success", "result"))
 
@@ -91,7 +80,7 @@ def from_side_file(file: Path, episodes: Sequence[Episode], source: object) -> t
 
 def _meaning(word: object) -> Outcome:
     text = word.decode(errors="replace") if isinstance(word, bytes) else str(word)
-    return _MEANINGS[tidied(text).lower()]
+    return OUTCOME_WORDS[tidied(text).lower()]
 
 
 def _last_word(words: Array, column: str | None, where: str) -> Outcome:
