@@ -1,6 +1,5 @@
 """The agent: a proposer, a controller and an executor, with or without critics."""
 
-import hashlib
 from copy import deepcopy
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Location, Settings
 from surefoot.control.executors import EXECUTORS
 from surefoot.control.executors.commit import require_known_actions
+from surefoot.control.identity import identity_of
 from surefoot.control.late import LatePlayer
 from surefoot.control.observations import flatten, layout_of, require_finite, with_cameras
 from surefoot.control.player import Decided, Player
@@ -203,9 +203,4 @@ class Agent:
         if self.chooser:
             settings.append(self.chooser.settings)
             weights.append(self.chooser.weights())
-        described = "".join(part.model_dump_json(exclude_defaults=True) for part in settings) + task
-        digest = hashlib.sha256(described.encode())
-        for arrays in weights:
-            for name in sorted(arrays):
-                digest.update(arrays[name].tobytes())
-        return digest.hexdigest()[:16]
+        return identity_of(settings, task, weights)
