@@ -198,6 +198,31 @@ def test_relative_actions_are_added_to_each_rows_own_state(act, folder):
     policy, seen = LeRobotPolicy(str(folder)), [observation(0), observation(1)]
     expected = [chunk(act, one) + one[STATE] for one in seen]
     np.testing.assert_allclose(policy.chunks(seen, seen, 1, seeds(0, 0))[:, 0], expected, atol=1e-5)
+    assert policy.recorded.statistics["action"] == {}
+
+
+def test_a_checkpoint_tells_of_its_training_data(act, trained):
+    recorded = act.recorded
+    assert recorded.fps == 20
+    assert recorded.names == {
+        STATE: ("shoulder.pos", "elbow.pos"),
+        SCENE: ("cup.x", "cup.y"),
+        "action": ("shoulder.vel", "elbow.vel"),
+    }
+    stated = json.loads((trained("act").parent / "data-0/meta/stats.json").read_text())
+    assert list(recorded.statistics) == [STATE, SCENE, "action"]
+    for name, statistics in recorded.statistics.items():
+        assert list(statistics) == ["min", "max", "mean", "std", "q01", "q99"]
+        for kind, values in statistics.items():
+            np.testing.assert_allclose(values, stated[name][kind], rtol=1e-5)
+
+
+def test_the_training_data_is_found_from_the_run_or_left_unknown(folder, trained, tmp_path):
+    edit(folder / "train_config.json", lambda c: c["dataset"].update(root="data/demos"))
+    recorded = LeRobotPolicy(str(folder)).recorded
+    assert (recorded.names, recorded.fps, recorded.statistics[STATE]["min"].shape) == ({}, None, (2,))
+    shutil.copytree(trained("act").parent / "data-0/meta", tmp_path / "data/demos/meta")
+    assert LeRobotPolicy(str(folder)).recorded.fps == 20
 
 
 def test_the_task_reaches_the_model_and_the_fingerprint(act):

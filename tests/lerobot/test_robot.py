@@ -84,6 +84,15 @@ def test_making_one_neither_connects_nor_prompts(capsys):
     assert env.observation_space["observation.images.top"] == gym.spaces.Box(0, 255, (16, 16, 3), np.uint8)
 
 
+def test_the_metadata_names_each_number_in_the_robots_order():
+    metadata = RobotEnv(type="slalom_arm", fps=30, camera=16, environment_state="cup.*").metadata
+    assert metadata["action_names"] == ["shoulder.vel", "elbow.vel"]
+    assert metadata["observation_names"] == {
+        STATE: ["shoulder.pos", "elbow.pos"],
+        "observation.environment_state": ["cup.x", "cup.y"],
+    }
+
+
 def test_an_so101_is_described_as_on_lerobots_command_line(tmp_path):
     cameras = "{ front: {type: opencv, index_or_path: 0, width: 640, height: 480, fps: 30}}"
     fields = {"port": str(tmp_path / "absent"), "robot.id": 7, "cameras": cameras, "cameras.front.width": 320}

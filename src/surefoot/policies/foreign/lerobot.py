@@ -16,6 +16,8 @@ from surefoot.base.types import Array
 from surefoot.policies.foreign.lerobot_checkpoint import fingerprint, lerobot, load, locate
 from surefoot.policies.foreign.lerobot_inputs import Inputs
 from surefoot.policies.foreign.lerobot_noise import seeded_noise
+from surefoot.policies.foreign.lerobot_training import recorded
+from surefoot.policies.foreign.policy import Recorded
 
 _ROWS, _ROWS_WITH_CAMERAS = 1024, 32  # in one forward pass
 _IMAGES = "observation.images"  # the key under which a model queues all its cameras
@@ -55,6 +57,17 @@ class LeRobotPolicy:
         if self._model.config.type == "act":
             return True
         return False if "noise" in inspect.signature(self._model.predict_action_chunk).parameters else None
+
+    @cached_property
+    def recorded(self) -> Recorded:
+        config, steps = self._model.config, self._preprocessor.steps
+        saved = dict(_setting(self._preprocessor, "stats"))
+        sizes = self._inputs.numbers | {"action": config.action_feature.shape[0]}
+        relative = lerobot("processor").RelativeActionsProcessorStep
+        if any(isinstance(step, relative) and step.enabled for step in steps):
+            saved.pop("action", None)  # they describe offsets from the state, and not commands
+        features = {self._inputs.own_name(name): (size, saved.get(name, {})) for name, size in sizes.items()}
+        return recorded(self.folder, features, getattr(config, "action_feature_names", None) or ())
 
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
         """(B, count, L, A): all that the model predicts from now on. A row depends on no other's seed."""

@@ -39,7 +39,7 @@ class Inputs:
         needed = [*self.numbers, *(seen if self.adapts and seen else self.cameras)]
         if missing := [name for name in needed if name not in given]:
             has = ", ".join(map(str, observation)) if isinstance(observation, Mapping) else "only numbers"
-            raise self._misfit(f"lacks {self._own_name(missing[0])}: it has {has or 'nothing'}")
+            raise self._misfit(f"lacks {self.own_name(missing[0])}: it has {has or 'nothing'}")
         return {name: (self._image if name in seen else self._vector)(name, given[name]) for name in needed}
 
     def _named(self, observation: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,7 +67,7 @@ class Inputs:
     def _vector(self, name: str, value: Any) -> Array:
         values = self._numeric(name, value).astype(np.float32).ravel()
         if len(values) != self.numbers[name]:
-            raise self._misfit(f"has {len(values)} numbers in {self._own_name(name)}")
+            raise self._misfit(f"has {len(values)} numbers in {self.own_name(name)}")
         return values
 
     def _image(self, name: str, value: Any) -> Array:
@@ -76,11 +76,11 @@ class Inputs:
         if image.ndim == 3 and image.shape[-1] != shape[-1] == image.shape[0]:
             image = np.moveaxis(image, 0, -1)
         if image.shape != shape and not (self.adapts and image.shape[2:] == shape[2:]):
-            raise self._misfit(f"has {self._own_name(name)} of shape {np.shape(value)}")
+            raise self._misfit(f"has {self.own_name(name)} of shape {np.shape(value)}")
         if image.dtype == np.uint8:
             return image
         if shape[-1] == 3 and image.max() > 1:
-            raise self._misfit(f"has {self._own_name(name)} as {image.dtype} up to {image.max():g}")
+            raise self._misfit(f"has {self.own_name(name)} as {image.dtype} up to {image.max():g}")
         return image.astype(np.float32)
 
     def _numeric(self, name: str, value: Any) -> Array:
@@ -88,15 +88,15 @@ class Inputs:
             values = np.asarray(value)
             return values if values.dtype.kind in "biuf" else values.astype(np.float32)
         except (TypeError, ValueError) as error:
-            raise self._misfit(f"has something other than numbers in {self._own_name(name)}") from error
+            raise self._misfit(f"has something other than numbers in {self.own_name(name)}") from error
 
-    def _own_name(self, name: str) -> str:
+    def own_name(self, name: str) -> str:
         return next((old for old, new in self.renamed.items() if new == name), name)
 
     def _misfit(self, fault: str) -> SurefootError:
-        needs = [f"{self._own_name(name)} ({size} numbers)" for name, size in self.numbers.items()]
+        needs = [f"{self.own_name(name)} ({size} numbers)" for name, size in self.numbers.items()]
         needs += [
-            f"{self._own_name(name)} (a {'×'.join(map(str, shape))} uint8 image)"
+            f"{self.own_name(name)} (a {'×'.join(map(str, shape))} uint8 image)"
             for name, shape in self.cameras.items()
         ]
         return SurefootError(f"The observation {fault}. The policy needs {', '.join(needs)}.")

@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10.0
 class OpenpiPolicy:
     """Connects when it is first needed, and again after a failure. A copy has a connection of its own."""
 
-    deterministic, batched = None, False
+    deterministic, batched, recorded = None, False, None
 
     def __init__(self, source: str, task: str | None = None, timeout: float = 120.0) -> None:
         """`timeout` is the seconds allowed for a reply. A first one may wait for the model to compile."""

@@ -1,9 +1,21 @@
 """What a foreign policy offers, once it is opened."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from surefoot.base.types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """What a checkpoint knows of its training data, by the dataset's names for the features."""
+
+    # The numeric inputs in their order, and then "action". Each has those of min, max, mean, std, q01 and
+    # q99 that were saved, which may be none: one value for each number, in the robot's units.
+    statistics: Mapping[str, Mapping[str, Array]]
+    names: Mapping[str, tuple[str, ...]]  # of each number, for the features where they are known
+    fps: float | None
 
 
 class Policy(Protocol):
@@ -18,6 +30,10 @@ class Policy(Protocol):
     @property
     def batched(self) -> bool:
         """Whether several observations cost less together than apart. Its draws are then seeded."""
+
+    @property
+    def recorded(self) -> Recorded | None:
+        """None for a policy that tells nothing of its training data."""
 
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
         """(B, count, L, A) chunks in the robot's units, for B raw observations and those one step earlier.

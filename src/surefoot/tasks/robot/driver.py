@@ -21,9 +21,12 @@ class Driver:
         self.robot = robot
         recorded = lerobot("utils.feature_utils").hw_to_dataset_features
         features = recorded(robot.observation_features, "observation")
-        self._numbers = _apart(features.pop(_STATE, {}).get("names", []), rig.environment_state)
+        self.observation_names = _apart(features.pop(_STATE, {}).get("names", []), rig.environment_state)
         self.observation_space = spaces.Dict(
-            [(key, spaces.Box(-np.inf, np.inf, (len(names),))) for key, names in self._numbers.items()]
+            [
+                (key, spaces.Box(-np.inf, np.inf, (len(names),)))
+                for key, names in self.observation_names.items()
+            ]
             + [(key, _image_space(feature["shape"])) for key, feature in features.items()]
         )
         self.action_names: list[str] = list(robot.action_features)
@@ -58,8 +61,8 @@ class Driver:
         seen = self.robot.get_observation()
         return {
             key: np.array(
-                [seen[name] for name in self._numbers[key]]
-                if key in self._numbers
+                [seen[name] for name in self.observation_names[key]]
+                if key in self.observation_names
                 else seen[key.removeprefix(_IMAGES)],
                 space.dtype,
             )

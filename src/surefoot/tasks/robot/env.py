@@ -40,7 +40,11 @@ class RobotEnv(gym.Env[Observation, Array]):
         self._driver, self._fps = Driver(self.robot, rig), rig.fps
         self.observation_space = self._driver.observation_space  # type: ignore[assignment]
         self.action_space = self._driver.action_space
-        self.metadata = self.metadata | {"render_fps": rig.fps}
+        self.metadata = self.metadata | {
+            "render_fps": rig.fps,
+            "observation_names": self._driver.observation_names,
+            "action_names": self._driver.action_names,
+        }
         self.pace = Pace(rig.fps, sleep=lerobot("utils.robot_utils").precise_sleep)
         self._keys, self._held = Keys(), ExitStack()
         self._connected = self._running = False
