@@ -147,7 +147,7 @@ def test_a_policy_that_hangs_in_the_background_is_no_failure_of_the_task():
 def test_a_fault_in_every_episode_stops_the_run_early(fault):
     with pytest.raises(SurefootError, match=f"{PATIENCE} episodes in a row broke off.* At "):
         play(fault, range(SEEDS[0], SEEDS[0] + 1000), episodes=1000)
-    assert len(Walk.resets) <= 26
+    assert len(Walk.resets) <= 2 + 25  # to examine it, and one batch
 
 
 def test_a_bad_first_seed_does_not_condemn_an_environment():

@@ -110,12 +110,19 @@ def _environment(
     timeout: Annotated[
         float | None, Option(help="Seconds after which a reset, a step or a chunk has hung. Default: 120.")
     ] = None,
+    success_key: Annotated[
+        str | None,
+        Option(help="The key of info that tells success: task.done. Default: is_success, success."),
+    ] = None,
 ) -> "Environment | None":
     if env is None:
         refuse("needs --env", env_arg=env_arg or None, deadline=deadline, journal=journal, timeout=timeout)
+        refuse("needs --env", success_key=success_key)
         return None
     limit = {} if timeout is None else {"timeout": timeout}
-    return surefoot.Environment(env, arguments(env_arg), deadline, journal, resume, **limit)
+    return surefoot.Environment(
+        env, arguments(env_arg), deadline, journal, resume, **limit, success_key=success_key
+    )
 
 
 def _game_training(

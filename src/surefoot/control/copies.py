@@ -14,9 +14,11 @@ from surefoot.base.progress import announce
 from surefoot.base.types import Array
 from surefoot.control.faults import blaming
 from surefoot.control.observations import flatten, with_cameras
+from surefoot.control.signals import Signals
 from surefoot.episodes.model import Schema
 
 E = TypeVar("E", bound=gym.Env[Any, Any])
+FLAGS = 6
 _CULPRIT = "the environment"
 
 
@@ -30,6 +32,13 @@ class Stepped(NamedTuple):
     succeeded: Array | bool
     reported: bool  # whether any copy said if it had succeeded
     aborted: Array | bool = False
+    intervened: Array | bool = False  # a person took over
+
+    @classmethod
+    def of(cls, observations: Array, rewards: Array, flags: Array) -> "Stepped":
+        """From (B, FLAGS) flags: terminated, truncated, and then those of `Signals.of_one`."""
+        terminated, truncated, succeeded, reported, *others = flags.T
+        return cls(observations, rewards, terminated, truncated, succeeded, bool(reported.any()), *others)
 
 
 class Copies(Protocol):
@@ -52,8 +61,8 @@ class Vector:
 
     raw = None
 
-    def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any], layout: Schema) -> None:
-        self._envs, self.close = envs, envs.close
+    def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any], layout: Schema, signals: Signals) -> None:
+        self._envs, self.close, self._signals = envs, envs.close, signals
         self._nothing = np.zeros((envs.num_envs, layout.observation_dim), np.float32)
 
     def reset(self, seeds: Array) -> Array:
@@ -64,10 +73,8 @@ class Vector:
     def step(self, commands: Array, live: Array) -> Stepped:
         with blaming(live.nonzero()[0], _CULPRIT):
             observations, rewards, terminated, truncated, info = self._envs.step(commands)
-            succeeded, reported = info.get("is_success", False), "is_success" in info
-            return Stepped(
-                np.array(observations, np.float32), rewards, terminated, truncated, succeeded, reported
-            )
+            said = self._signals.of_many(info, live)
+            return Stepped(np.array(observations, np.float32), rewards, terminated, truncated, *said)
         return Stepped(self._nothing, self._nothing[:, 0], live, live, False, False)
 
 
@@ -104,8 +111,8 @@ class Fleet(Generic[E]):
 class Separate:
     """Plain environments, of which only the live ones are stepped."""
 
-    def __init__(self, fleet: Fleet[gym.Env[Any, Any]], layout: Schema) -> None:
-        self._fleet, self._layout = fleet, layout
+    def __init__(self, fleet: Fleet[gym.Env[Any, Any]], layout: Schema, signals: Signals) -> None:
+        self._fleet, self._layout, self._signals = fleet, layout, signals
         self._sizes = len(layout.number_names), layout.observation_dim
         self.raw: list[Any] = []
 
@@ -114,19 +121,17 @@ class Separate:
         return self._observe(self._fleet.each(range(len(seeds)), partial(self._reset, seeds)))
 
     def step(self, commands: Array, live: Array) -> Stepped:
-        rewards, flags = np.zeros(len(live)), np.zeros((len(live), 5), bool)
+        rewards, flags = np.zeros(len(live)), np.zeros((len(live), FLAGS), bool)
 
         def step(row: int, env: gym.Env[Any, Any]) -> None:
             command = commands[row].astype(env.action_space.dtype).reshape(env.action_space.shape or ())
             observation, rewards[row], terminated, truncated, info = env.step(command)
-            succeeded, aborted = info.get("is_success", False), info.get("is_abort", False)
-            flags[row] = terminated, truncated, succeeded, aborted, "is_success" in info
+            flags[row] = terminated, truncated, *self._signals.of_one(info)
             self._keep(row, observation)
 
         self.raw = self.raw.copy()
         observations = self._observe(self._fleet.each(live.nonzero()[0].tolist(), step))
-        terminated, truncated, succeeded, aborted, reported = flags.T
-        return Stepped(observations, rewards, terminated, truncated, succeeded, bool(reported.any()), aborted)
+        return Stepped.of(observations, rewards, flags)
 
     def close(self) -> None:
         self._fleet.close()
@@ -149,11 +154,18 @@ class Separate:
         return observations
 
 
+class InTurn(Separate):
+    """A copy that outlasts its episodes, since a fresh one would begin with the first of them again."""
+
+    def close(self) -> None:
+        pass
+
+
 class Lent(Separate):
     """Hardware, which stays connected between episodes. It waits for people, so it has no time limit."""
 
-    def __init__(self, env: gym.Env[Any, Any], layout: Schema) -> None:
-        super().__init__(Fleet(lambda: env, timed=False), layout)
+    def __init__(self, env: gym.Env[Any, Any], layout: Schema, signals: Signals) -> None:
+        super().__init__(Fleet(lambda: env, timed=False), layout, signals)
         self._env, self._running = env, False
 
     def reset(self, seeds: Array) -> Array:

@@ -3,18 +3,24 @@
 import json
 import weakref
 from collections.abc import Mapping
+from contextlib import closing
+from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.progress import announce
 from surefoot.base.types import Array, Location
-from surefoot.control.copies import Copies, Fleet, Lent, Separate, Vector
+from surefoot.control.copies import Copies, Fleet, InTurn, Lent, Separate, Vector
 from surefoot.control.faults import PATIENCE, TIMEOUT, Faults, blaming
 from surefoot.control.observations import layout_of, observe
+from surefoot.control.recipe import Recipe, is_bare, step_limit
+from surefoot.control.signals import Signals
 from surefoot.episodes.journal import Journal
 from surefoot.episodes.model import Episode, Schema
 from surefoot.episodes.origins import Origin
@@ -30,6 +36,7 @@ class Environment:
     as it ends, and with `resume` those in it are not played again. Hardware always has a journal, and stays
     connected from its first episode until this object is dropped. A reset, a step or a policy's chunk that
     takes over `timeout` seconds has hung, and breaks off its episode; hardware itself is never timed.
+    Success is `info["is_success"]` or `info["success"]`, unless `success_key` names another key.
     """
 
     def __init__(
@@ -40,50 +47,64 @@ class Environment:
         journal: Location | None = None,
         resume: bool = False,
         timeout: float = TIMEOUT,
+        success_key: str | None = None,
     ) -> None:
-        self.id, self.arguments = id, dict(arguments or {})
+        self.id, self.arguments, self.success_key = id, dict(arguments or {}), success_key
         check_deadline(deadline)
-        self.timeout = check_timeout(timeout)
-        try:
-            env = gym.make(id, max_episode_steps=deadline, disable_env_checker=True, **self.arguments)
-        except (gym.error.Error, ImportError, TypeError, ValueError) as error:
-            cause = str(error).partition(" was raised from the environment creator")[0]
-            raise SurefootError(f"Cannot make the environment {id}: {cause}") from error
-        with env:
-            space, self.metadata = env.action_space, env.metadata
-            self.hardware = bool(self.metadata.get("hardware"))
+        self.timeout, self.signals = check_timeout(timeout), Signals(success_key)
+        self._origin = _origin(id, self.arguments, success_key)
+        self._recipe = Recipe(id, self.arguments | ({"max_episode_steps": deadline} if deadline else {}))
+        with self._recipe.first() as env:
+            space, self.metadata, self.unwrapped = env.action_space, env.metadata, env.unwrapped
+            if not isinstance(space, gym.spaces.Box):
+                raise SurefootError(
+                    f"{id} has the action space {space}, and chunks need a Box of numbers. For a game, make "
+                    "cases with `surefoot cases --env`, and give --cases in place of --env."
+                )
+            self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
+            self.hardware = bool(self.metadata.get("hardware") or self.unwrapped.metadata.get("hardware"))
+            offered = self._recipe.spec and self._recipe.spec.vector_entry_point and not self.hardware
+            self.vectorised = bool(offered and self.metadata.get("seed_per_copy") and is_bare(env))
+            self.in_turn, limit = False, step_limit(env)  # in turn: one copy plays every episode
             env.observation_space.seed(0)
-            self.example = env.observation_space.sample() if self.hardware else self._first_sight(env)
-            self.unwrapped, spec = env.unwrapped, env.spec
-        if not isinstance(space, gym.spaces.Box):
-            raise SurefootError(
-                f"{id} has the action space {space}, and chunks need a Box of numbers. For a game, make "
-                "cases with `surefoot cases --env`, and give --cases in place of --env."
-            )
-        if spec is None or spec.max_episode_steps is None:
+            if self.hardware:
+                self.example = env.observation_space.sample()
+            else:
+                seed, self.example = self._first_sight(env)
+                with Faults(1, self.timeout).kept():  # if a trial breaks off, the usual answer stands
+                    with blaming((), "the environment", calls=3):
+                        self.in_turn = not self.vectorised and self._seeds_itself(env, seed)
+                    with blaming((), "the environment"):
+                        limit = step_limit(env, ask=True)
+        if limit is None:
             raise SurefootError(f"{id} has no step limit. Give one with --deadline STEPS.")
-        self.deadline: int = spec.max_episode_steps
-        self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
-        self.vectorised = bool(spec.vector_entry_point and self.metadata.get("seed_per_copy"))
-        self.batch = 1 if self.hardware else _VECTOR_BATCH if self.vectorised else _BATCH
+        if deadline and limit < deadline:
+            announce(f"The deadline is {limit} steps, not {deadline}: a time limit inside {id} ends it then.")
+        self.deadline: int = limit
+        alone = self.hardware or self.in_turn or self._recipe.shares
+        self.batch = _VECTOR_BATCH if self.vectorised else 1 if alone else _BATCH
         self.journal = Journal.given(journal or (_HARDWARE_JOURNAL if self.hardware else None), resume)
-        self._origin = _origin(id, self.arguments)
         self.identity = f"{self._origin or (id, self.arguments)!r} {self.deadline}"
-        # The made spec also lists the wrappers that a factory adds, which could not be made twice.
-        self._spec = replace(gym.spec(spec.id), kwargs=spec.kwargs, max_episode_steps=self.deadline)
-        self._spec.disable_env_checker = True
+        self.identity += f" {success_key}" if success_key else ""
 
-    def _first_sight(self, env: gym.Env[Any, Any]) -> Any:
-        """An observation, from the first seed whose reset works."""
+    def _seeds_itself(self, env: gym.Env[Any, Any], seed: int) -> bool:
+        """Whether its starts vary from reset to reset, but every fresh copy would begin with the same."""
+        if data_equivalence(env.reset(seed=seed)[0], self.example):
+            return False
+        with closing(self._recipe.make()) as fresh:
+            return data_equivalence(fresh.reset(seed=seed + 1)[0], self.example)
+
+    def _first_sight(self, env: gym.Env[Any, Any]) -> tuple[int, Any]:
+        """The first seed whose reset works, and its observation."""
         with Faults(PATIENCE, self.timeout, PATIENCE).kept():
             for seed in range(PATIENCE):
                 with blaming([seed], f"the environment {self.id}"):
-                    return env.reset(seed=seed)[0]
+                    return seed, deepcopy(env.reset(seed=seed)[0])
         raise AssertionError("Faults stops after so many.")
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own copies, and the one made here may hold what cannot be sent."""
-        return self.__dict__ | {"unwrapped": None}
+        return {name: own for name, own in vars(self).items() if name != "_kept"} | {"unwrapped": None}
 
     def layout(self, recorded: Schema | None = None) -> Schema:
         """What its episodes hold, in the order and with the names of `recorded` if that is given."""
@@ -100,20 +121,29 @@ class Environment:
 
     def blocks(self, seeds: Array) -> list[tuple["Environment", Array]]:
         """The seeds, cut the same way for any number of workers."""
-        cuts = range(self.batch, len(seeds), self.batch)
+        size = 1 if self.hardware else max(self.batch, _BATCH)
+        cuts = range(size, len(seeds), size)
         return [(self, block) for block in np.split(seeds, cuts) if len(block)]
 
     def copies(self, count: int, layout: Schema) -> Copies:
         if self.vectorised:
-            return Vector(gym.make_vec(self._spec, count, "vector_entry_point"), layout)
+            return Vector(self._recipe.make_vector(count, self.deadline), layout, self.signals)
         if self.hardware:
-            return Lent(self._connected, layout)
-        return Separate(Fleet(partial(gym.make, self._spec)), layout)
+            return Lent(self._connected, layout, self.signals)
+        if self.in_turn:
+            return InTurn(self._kept, layout, self.signals)
+        return Separate(Fleet(self._recipe.make), layout, self.signals)
+
+    @cached_property
+    def _kept(self) -> Fleet[gym.Env[Any, Any]]:
+        fleet = Fleet(self._recipe.make)
+        weakref.finalize(self, fleet.close)
+        return fleet
 
     @cached_property
     def _connected(self) -> gym.Env[Any, Any]:
         """One copy for every round and setting, since an arm may drop when it is disconnected."""
-        env = gym.make(self._spec)
+        env = self._recipe.make()
         weakref.finalize(self, env.close)
         return env
 
@@ -132,10 +162,11 @@ def check_timeout(timeout: float) -> float:
     return timeout
 
 
-def _origin(env: str, arguments: dict[str, Any]) -> Origin | None:
+def _origin(env: str, arguments: dict[str, Any], success_key: str | None) -> Origin | None:
     """None where an argument is an object that JSON cannot hold, so that the episode cannot be replayed."""
     try:
-        return Origin(env=env, arguments=json.loads(json.dumps(arguments, allow_nan=False, default=_listed)))
+        plain = json.loads(json.dumps(arguments, allow_nan=False, default=_listed))
+        return Origin(env=env, arguments=plain, success_key=success_key)
     except (AttributeError, TypeError, ValueError):
         return None
 

@@ -30,6 +30,10 @@ class _Hang(BaseException):
     """Not an `Exception`, so that a user's loop of retries does not swallow it."""
 
 
+class Refusal(SurefootError):
+    """A mistake that would spoil every episode, and so ends the run from inside `blaming` too."""
+
+
 class Faults:
     """Why some rows of a batch broke off. Once the first `patience` rows all have, it stops the run."""
 
@@ -113,7 +117,7 @@ class blaming:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         if self._timed:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        if not isinstance(error, Exception | _Hang) or _kept.get() is None:
+        if not isinstance(error, Exception | _Hang) or isinstance(error, Refusal) or _kept.get() is None:
             return False
         if isinstance(error, _Hang):
             what = silence(self._culprit, self._seconds)

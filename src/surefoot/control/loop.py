@@ -14,6 +14,7 @@ from surefoot.control.executors.commit import step_of
 from surefoot.control.faults import PATIENCE, Faults, blame
 from surefoot.control.observations import all_finite
 from surefoot.control.player import Decided, Raw
+from surefoot.control.signals import Signals
 from surefoot.episodes.model import Decisions, Episode, Outcome, Schema
 
 
@@ -42,6 +43,7 @@ class World(Protocol):
     limits: Array  # (A, 2) the action space
     batch: int  # episodes played side by side
     timeout: float  # seconds for one reset, step or chunk
+    signals: Signals
 
     def copies(self, count: int, layout: Schema) -> Copies: ...
 
@@ -50,7 +52,7 @@ class World(Protocol):
 
 
 def play(actor: Actor, env: World, seeds: Array, candidates: bool) -> tuple[list[Episode], bool]:
-    """One episode for each seed, and whether the environment ever reported `is_success`.
+    """One episode for each seed, and whether the environment ever said if it had succeeded.
 
     An episode ends at its first success. Without `candidates`, a decision keeps only the chunk played.
     One that a fault breaks off keeps the steps that it had completed.
@@ -74,6 +76,7 @@ def _in_step(
     live, lengths = np.ones(len(seeds), bool), np.zeros(len(seeds), int)
     outcomes, reported = np.full(len(seeds), Outcome.TIMEOUT, object), False
     seen, sent, rewards, decisions = list[Array](), list[Array](), list[Array](), list[Decided]()
+    taken_over = np.zeros((len(seeds), 0), bool)  # by a person; it grows once that happens
     observations = _sound(copies.reset(seeds), live, "the environment's", names)
     for step in range(env.deadline):
         faults.step = step
@@ -96,6 +99,9 @@ def _in_step(
             decided = decided.only(live[decided.rows]) if faults.causes else decided
             decisions.append(decided if candidates else _only_played(decided))
         reported |= stepped.reported
+        if np.count_nonzero(stepped.intervened):
+            taken_over = taken_over if taken_over.size else np.zeros((len(seeds), env.deadline), bool)
+            taken_over[:, step] = live & stepped.intervened
         ended = live & (stepped.terminated | stepped.truncated | stepped.succeeded | stepped.aborted)
         if np.count_nonzero(ended):
             outcomes[ended & stepped.terminated] = Outcome.FAILURE
@@ -119,6 +125,7 @@ def _in_step(
             policy=actor.identity,
             code=source_hash(),
             fault=faults.causes.get(row),
+            interventions=taken_over[row, :length] if taken_over.size and taken_over[row].any() else None,
         )
         for row, (seed, length) in enumerate(zip(seeds.tolist(), lengths.tolist(), strict=True))
     ]

@@ -57,7 +57,9 @@ def differences(episodes: Episodes, workers: Workers = None) -> list[tuple[str, 
         seeds = np.array([episode.seed or 0 for episode in group])
         recorded = dict(zip(seeds.tolist(), group, strict=True))
         actor = _Recording({seed: episode.actions for seed, episode in recorded.items()}, episodes.schema)
-        for again in play_blocks(actor, _blocks(recorded, episodes.schema), episodes.source, workers, False):
+        blocks = _blocks(recorded, episodes.schema)
+        in_turn = isinstance(world := blocks[0][0], Environment) and world.in_turn
+        for again in play_blocks(actor, blocks, episodes.source, 1 if in_turn else workers, False):
             episode = recorded[again.seed or 0]
             found += [(episode.name, difference)] if (difference := _difference(episode, again)) else []
     return found
@@ -68,7 +70,7 @@ def _groups(episodes: Episodes) -> list[list[Episode]]:
     groups: dict[tuple[str, int], list[Episode]] = {}
     turns = Counter[tuple[str, int | None]]()
     for episode in filter(len, episodes):  # a fault may have no frame
-        world = "games" if episode.views else f"{episode.origin} {episode.deadline}"
+        world = "games" if episode.views else f"{dict(episode.origin or {})} {episode.deadline}"
         groups.setdefault((world, turns[world, episode.seed]), []).append(episode)
         turns[world, episode.seed] += 1
     return list(groups.values())
@@ -81,7 +83,8 @@ def _blocks(recorded: Mapping[int, Episode], schema: Schema) -> Sequence[tuple[W
     if first.views:
         return blocks_of({seed: episode.case for seed, episode in recorded.items()}, 1, teach=False)
     assert first.origin is not None
-    world = Environment(first.origin.env, first.origin.arguments, first.deadline)
+    origin = first.origin
+    world = Environment(origin.env, origin.arguments, first.deadline, success_key=origin.success_key)
     if world.hardware:
         raise SurefootError(f"{world.id} is hardware, so its episodes cannot be replayed.")
     world.layout(schema)

@@ -42,7 +42,8 @@ def collect_each(
     layout, blocks = env.layout(actors[0].layout), env.blocks(seeds)
     if env.hardware and is_cluster(workers):
         raise SurefootError(f"{env.id} is hardware, which is played here. Leave out --workers.")
-    playing = _Playing(actors, blocks, candidates)
+    check_workers(workers)
+    playing, workers = _Playing(actors, blocks, candidates), 1 if env.in_turn else workers
     try:
         for index, played in _Collection(playing, env.id, layout, env.journal).run(workers, env.hardware):
             yield index, Episodes(tuple(played), layout, f"the rollouts in {env.id}")
@@ -186,6 +187,6 @@ class _Collection:
             first = self._played[0][self._seeds[0]]
             return SurefootError(f"Every episode of {self._name} broke off. The first: {first.fault}")
         return SurefootError(
-            f'{self._name} never set info["is_success"], so success cannot be told from failure. '
-            "Have its step() set it."
+            f"{self._name} never set {self._playing.blocks[0][0].signals}, so success cannot be told from "
+            "failure. Have its step() set it, or name its key with --success-key KEY."
         )

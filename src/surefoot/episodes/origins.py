@@ -5,7 +5,7 @@ import sys
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 import gymnasium as gym
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from surefoot.base.declared import Declared
 from surefoot.base.errors import SurefootError
@@ -21,6 +21,12 @@ _Name: TypeAlias = Annotated[str, Field(min_length=1)]
 class Origin(Settings):
     env: _Name  # a Gymnasium id
     arguments: dict[str, Any] = Field(default_factory=dict)
+    success_key: _Name | None = Field(None, repr=False)  # of `info`, if it is not a usual one
+
+    @model_serializer(mode="wrap")
+    def _without_the_usual_key(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """The hashes of stored episodes and cases cover this text."""
+        return {name: value for name, value in dump(self).items() if name != "success_key" or value}
 
 
 class Case(Origin, Declared):

@@ -32,7 +32,7 @@ def pictures(episode: Episode, schema: Schema, steps: Collection[int]) -> dict[i
             if env.metadata.get("hardware") or "rgb_array" not in env.metadata.get("render_modes", ()):
                 return {}
         with gym.make(spec, disable_env_checker=True, **arguments) as env:
-            return _filmed(env.unwrapped if episode.views else env, seed, episode, schema, steps)
+            return _filmed(env, seed, episode, schema, steps)
     except Exception as error:  # a renderer may want a screen or a package, and the page does without
         announce(f"{origin.env} gave no pictures of episode {episode.name}: {error}")
     return {}

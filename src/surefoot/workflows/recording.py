@@ -65,7 +65,7 @@ def _dagger(
         pairs = zip(played, np.split(plans, np.cumsum(played.lengths)[:-1]), strict=True)
         return played.holding(_as_demonstration(episode, plans) for episode, plans in pairs)
 
-    calm = Environment(env.id, {**env.arguments, **teacher.calm}, env.deadline)
+    calm = Environment(env.id, {**env.arguments, **teacher.calm}, env.deadline, success_key=env.success_key)
     first, later = np.array_split(seeds, 2)
     frames = labelled(collect(_Teaching(teacher, env.layout()), calm, first))
     for round_seeds in np.array_split(later, rounds):

@@ -1,24 +1,24 @@
 """Cases as worlds of the rollout loop. An observation is the game's own dictionary, in a (B, 1) array."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import cast
 
-import gymnasium as gym
 import numpy as np
 
 from surefoot.base.draws import named_seed
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.copies import Fleet, Stepped
+from surefoot.control.copies import FLAGS, Fleet, Stepped
 from surefoot.control.faults import TIMEOUT
 from surefoot.control.loop import Actor
+from surefoot.control.recipe import Env, Recipe, step_limit
+from surefoot.control.signals import Signals
 from surefoot.control.workers import Workers, play_blocks
 from surefoot.episodes.model import GAMES, Episode, Episodes, Schema
 from surefoot.episodes.origins import Case
 from surefoot.episodes.views import Views
-from surefoot.tasks.games.game import Game, Observation, make_game
+from surefoot.tasks.games.game import Game, Observation
 
 ENV_BATCH = 8
 _BLOCK = 128  # cases that share their copies of a game, since an engine is slow to start
@@ -48,7 +48,8 @@ def blocks_of(cases: Mapping[int, Case], env_batch: int, teach: bool) -> list[tu
         raise SurefootError(f"--env-batch must be at least 1 (got {env_batch}).")
     settings: dict[str, list[int]] = {}
     for seed, case in cases.items():
-        settings.setdefault(case.model_dump_json(include={"env", "arguments", "task"}), []).append(seed)
+        setting = case.model_dump_json(include={"env", "arguments", "success_key", "task"})
+        settings.setdefault(setting, []).append(seed)
     size = max(_BLOCK, env_batch)
     blocks = [
         seeds[start : start + size] for seeds in settings.values() for start in range(0, len(seeds), size)
@@ -63,17 +64,19 @@ class GameWorld:
         first = next(iter(cases.values()))
         self.id, self.batch, self._cases, self._teach = first.env, batch, cases, teach
         self.identity = f"{batch} {teach} " + " ".join(case.model_dump_json() for case in cases.values())
-        with closing(make_game(first.env, first.arguments)) as game:
-            self.deadline, self.limits = game.deadline, np.array([[0, len(game.moves) - 1]])
-            assert game.spec is not None
-            self._spec = game.spec  # which a worker can make, though the id was registered only here
+        self._recipe, self.signals = Recipe(first.env, first.arguments), Signals(first.success_key)
+        with self._recipe.first("game") as env:
+            if not isinstance(game := env.unwrapped, Game):
+                raise SurefootError(f"{self.id} is not a game: it must subclass {Game.__module__}.Game.")
+            self.deadline = min(game.deadline, step_limit(env) or game.deadline)
+            self.limits = np.array([[0, len(game.moves) - 1]])
             if game.task != first.task:
                 raise SurefootError(
                     f"The case {first.id} names the task {first.task}, not {game.task}. Correct it."
                 )
 
     def copies(self, count: int, layout: Schema) -> "_Games":
-        return _Games(Fleet(lambda: cast(Game, gym.make(self._spec).unwrapped)), self._cases, self._teach)
+        return _Games(Fleet(self._recipe.make), self._cases, self._teach, self.signals)
 
     def finish(self, episode: Episode) -> Episode:
         assert episode.seed is not None
@@ -86,13 +89,13 @@ class GameWorld:
 class _Games:
     raw = None
 
-    def __init__(self, games: Fleet[Game], cases: Mapping[int, Case], teach: bool) -> None:
-        self._games, self._cases, self._teach = games, cases, teach
+    def __init__(self, games: Fleet[Env], cases: Mapping[int, Case], teach: bool, signals: Signals) -> None:
+        self._games, self._cases, self._teach, self._signals = games, cases, teach, signals
 
     def reset(self, seeds: Array) -> Array:
         observations = np.empty((len(seeds), 1), object)
 
-        def reset(row: int, game: Game) -> None:
+        def reset(row: int, game: Env) -> None:
             observations[row, 0] = self._shown(game, game.reset(seed=self._cases[int(seeds[row])].seed)[0])
 
         self._games.each(range(len(seeds)), reset)
@@ -100,19 +103,21 @@ class _Games:
 
     def step(self, commands: Array, live: Array) -> Stepped:
         observations, rewards = np.empty((len(live), 1), object), np.zeros(len(live))
-        flags = np.zeros((len(live), 3), bool)
+        flags = np.zeros((len(live), FLAGS), bool)
 
-        def step(row: int, game: Game) -> None:
+        def step(row: int, game: Env) -> None:
             observation, rewards[row], terminated, truncated, info = game.step(int(commands[row, 0]))
-            flags[row] = terminated, truncated, info["is_success"]
+            flags[row] = terminated, truncated, *self._signals.of_one(info)
             if not (terminated or truncated):
                 observations[row, 0] = self._shown(game, observation)
 
         self._games.each(np.flatnonzero(live).tolist(), step)
-        return Stepped(observations, rewards, flags[:, 0], flags[:, 1], flags[:, 2], reported=True)
+        return Stepped.of(observations, rewards, flags)
 
     def close(self) -> None:
         self._games.close()
 
-    def _shown(self, game: Game, observation: Observation) -> Observation:
-        return observation | {"teaching": game.teach(observation)} if self._teach else observation
+    def _shown(self, game: Env, observation: Observation) -> Observation:
+        if not self._teach:
+            return observation
+        return observation | {"teaching": cast(Game, game.unwrapped).teach(observation)}
