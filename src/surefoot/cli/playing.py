@@ -79,6 +79,7 @@ def rollout(
         "Success": rate(result.success_rate, result.interval),
         "Aborted": f"{result.aborted}, which are left out of the rate" if result.aborted else None,
         "Faults": result.fault_note(),
+        "Repeats": result.repeats_note(),
         "Score": f"{result.score:.3f}",
         "Wrote": out,
     }
@@ -127,5 +128,4 @@ def sweep(
         for row in result.rows
     )
     compared = table(("Executor", "Horizon", "Success", "Against the best"), rows)
-    faults = (f"{row.executor} at {row.horizon}: {row.fault_note()}" for row in result.rows if row.faults)
-    return pages.reported(Answer(result, compared, *faults), overwrite, report=report)
+    return pages.reported(Answer(result, compared, *result.notes()), overwrite, report=report)

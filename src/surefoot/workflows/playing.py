@@ -8,6 +8,7 @@ import numpy as np
 
 from surefoot.analysis.boundaries import Boundaries
 from surefoot.analysis.faults import Faults
+from surefoot.analysis.repeats import Openings, repeats_note, trials
 from surefoot.analysis.statistics import Interval, difference, wilson
 from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
@@ -20,12 +21,16 @@ from surefoot.workflows.inputs import AnyAgent, AnyEnvironment, as_environment, 
 
 @dataclass(frozen=True)
 class Tally(Faults):
-    """How one agent did. An episode that was aborted, or broke off, counts neither for it nor against it."""
+    """How one agent did. An episode that was aborted, or broke off, counts neither for it nor against it.
+
+    Episodes that repeat each other frame for frame count once in the interval.
+    """
 
     executor: str
     horizon: int
     episodes: int
     aborted: int
+    repeats: int  # of an earlier episode
     successes: int
     success_rate: float
     interval: Interval
@@ -34,6 +39,7 @@ class Tally(Faults):
     route_changes: float | None  # an episode, where routes are tagged
     succeeded: Array = field(repr=False, compare=False)
     finished: Array = field(repr=False, compare=False)
+    openings: Openings = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, agent: Agent, played: Episodes) -> "Tally":
@@ -45,15 +51,17 @@ class Tally(Faults):
         routes = [episode.decisions.routes for episode in judged if episode.decisions]
         changes = sum(int(np.count_nonzero(np.diff(each))) for each in routes)
         successes, broken = int(played.succeeded.sum()), Faults.among(played)
+        counted = trials(played)
         return cls(
             **vars(broken),
             executor=agent.playing.executor,
             horizon=agent.playing.horizon,
             episodes=len(played),
             aborted=len(played) - len(judged) - broken.faults,
+            repeats=len(judged) - counted,
             successes=successes,
             success_rate=successes / len(judged),
-            interval=wilson(successes, len(judged)),
+            interval=wilson(successes * counted / len(judged), counted),
             score=float(
                 np.mean([episode.rewards.max() for episode in judged if episode.rewards is not None])
             ),
@@ -61,12 +69,21 @@ class Tally(Faults):
             route_changes=changes / len(judged) if routes[0][0] >= 0 else None,
             succeeded=played.succeeded,
             finished=finished,
+            openings=Openings.of(played),
         )
 
+    def pairs_with(self, other: "Tally") -> bool:
+        """Whether both finished the same seeds, and these gave both the same starts and noise."""
+        return np.array_equal(self.finished, other.finished) and self.openings.match(other.openings)
+
     def lead_over(self, other: "Tally") -> Interval:
-        """For the difference in success on the same seeds, which are paired if both finished the same."""
-        paired = np.array_equal(self.finished, other.finished)
-        return difference(self.succeeded[self.finished], other.succeeded[other.finished], paired)
+        """For the difference in success on the same seeds."""
+        mine, theirs = self.succeeded[self.finished], other.succeeded[other.finished]
+        counted = len(mine) - self.repeats, len(theirs) - other.repeats
+        return difference(mine, theirs, self.pairs_with(other), counted)
+
+    def repeats_note(self) -> str | None:
+        return repeats_note(self.repeats, int(self.finished.sum()))
 
 
 @dataclass(frozen=True)
@@ -79,6 +96,7 @@ class Rollout(Tally):
 class Row(Tally):
     difference: float  # from the best row's rate
     difference_interval: Interval
+    paired: bool  # whether its seeds gave it the best row's starts and noise
     boundaries: Boundaries
 
 
@@ -87,6 +105,21 @@ class Sweep:
     rows: tuple[Row, ...]
     best: Row
     env: str
+
+    def notes(self) -> list[str]:
+        """What to say beside the table."""
+        notes = [
+            f"{row.executor} at {row.horizon}: {note}"
+            for row in self.rows
+            for note in (row.fault_note(), row.repeats_note())
+            if note
+        ]
+        if not all(row.openings.match(self.best.openings) for row in self.rows):
+            notes.append(
+                f"The differences are not paired: one seed gave {self.env} different starts or noise. To "
+                "narrow them, have it draw only from the seed that reset() is given."
+            )
+        return notes
 
 
 def rollout(
@@ -156,6 +189,7 @@ def sweep(
             **vars(tally),
             difference=tally.success_rate - best.success_rate,
             difference_interval=(0, 0) if tally is best else tally.lead_over(best),
+            paired=tally.pairs_with(best),
             boundaries=own,
         )
         for tally, own in zip(tallies, boundaries, strict=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from surefoot.analysis.repeats import repeats_note, trials
 from surefoot.analysis.statistics import wilson
 from surefoot.control.agent import Agent
 from surefoot.episodes.model import Episode, Episodes, Outcome
@@ -16,13 +17,14 @@ _MOST_PATHS = 80
 
 def episodes_page(played: Episodes, agent: Agent | None, named: Sequence[Episode]) -> Page:
     counts, judged = Counter(e.outcome for e in played), sum(e.outcome.known for e in played)
+    counted = trials(played)
     won, conclusion = counts[Outcome.SUCCESS], f"{len(played):,} episodes, none with a known outcome."
     facts = [
         Fact("Episodes", f"{len(played):,}", f"of {played.lengths.min()} to {played.lengths.max()} steps")
     ]
     if judged:
         conclusion = f"{won:,} of {judged:,} episodes succeeded."
-        facts.insert(0, Fact("Success", rate(won / judged), ends(wilson(won, judged))))
+        facts.insert(0, Fact("Success", rate(won / judged), ends(wilson(won * counted / judged, counted))))
     facts += [
         Fact(outcome.capitalize(), f"{n:,}")
         for outcome, n in counts.items()
@@ -37,6 +39,7 @@ def episodes_page(played: Episodes, agent: Agent | None, named: Sequence[Episode
     warnings = [
         f"{len(faults):,} broke off, and are left out of the rate. The first: {f}" for f in faults[:1]
     ]
+    warnings += filter(None, [repeats_note(judged - counted, judged)])
     return Page("Episodes", played.source, conclusion, "", facts, sections, warnings)
 
 

@@ -14,7 +14,8 @@ from surefoot.workflows.playing import Row, Sweep
 def sweep_page(sweep: Sweep) -> Page:
     best, others = sweep.best, [row for row in sweep.rows if row is not sweep.best]
     level = [_name(row) for row in others if row.difference_interval[1] >= 0]
-    detail = f"Each setting played the same {best.episodes:,} episodes."
+    same = "the same " * all(row.openings.match(best.openings) for row in others)
+    detail = f"Each setting played {same}{best.episodes:,} episodes."
     if level:
         listed = ", ".join(level[:6]) + (f" and {len(level) - 6} more" if len(level) > 6 else "")
         detail += f" Chance could explain its lead over {listed}."
@@ -70,8 +71,7 @@ def sweep_page(sweep: Sweep) -> Page:
     conclusion = (
         f"A horizon of {best.horizon} with {best.executor} did best: {rate(best.success_rate)} success."
     )
-    faults = [f"{_name(row)}: {row.fault_note()}" for row in sweep.rows if row.faults]
-    return Page("Sweep", sweep.env, conclusion, detail, facts, sections, faults)
+    return Page("Sweep", sweep.env, conclusion, detail, facts, sections, sweep.notes())
 
 
 def success_chart(sweep: Sweep) -> Spec:
