@@ -9,8 +9,9 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Location
 from surefoot.control.agent import Agent
 from surefoot.control.loop import by_episode
-from surefoot.control.observations import flatten, layout_of, require_finite
+from surefoot.control.observations import flatten, layout_of, observe, require_finite
 from surefoot.control.player import Decided
+from surefoot.episodes.fields import as_flags, as_whole
 from surefoot.episodes.journal import Journal
 from surefoot.episodes.model import Episode, Outcome, Schema
 
@@ -18,8 +19,9 @@ from surefoot.episodes.model import Episode, Outcome, Schema
 class Recorder:
     """Call `step` once a step, and `finish` when the episode ends. `surefoot.read(path)` opens the result.
 
-    Each episode is on disk once it is finished, and a later recorder adds to the same folder. Give the
-    `agent` that acts, to keep its decisions too. `deadline` is the steps that an episode is allowed.
+    Each episode is on disk once it is finished, and a later recorder adds to the same folder, if it has the
+    same columns and rate. Give the `agent` that acts, to keep its decisions too. `deadline` is the steps that
+    an episode is allowed.
     """
 
     def __init__(
@@ -30,15 +32,22 @@ class Recorder:
         deadline: int | None = None,
         fps: float | None = None,
     ) -> None:
-        self._journal, self._agent, self._deadline, self._fps = Journal(path), agent, deadline, fps
+        self._deadline = None if deadline is None else as_whole(deadline, "deadline")
+        self._journal, self._agent, self._fps = Journal(path), agent, fps
         self._layout: Schema | None = None
-        self._frames: list[tuple[Array, Array]] = []
+        self._frames: list[tuple[Array, Array, bool]] = []
         self._decisions: list[Decided] = []
+        self._due = {1}  # what the agent's count of steps may be, the next time that it plays
 
-    def step(self, observation: Any, action: Any) -> None:
-        """Log a raw observation, and the command that was sent after it."""
+    def step(self, observation: Any, action: Any, *, intervention: bool = False) -> None:
+        """Log a raw observation, and the command that was sent after it.
+
+        With `intervention`, a person gave the command, so the episode is the policy's failure. The agent need
+        not act at such a step, and may be reset after it.
+        """
+        taken = bool(as_flags([intervention], "intervention")[0])
         command, agent = np.array(action, np.float32).ravel(), self._agent
-        if agent and agent.steps != len(self._frames) + 1:
+        if agent and not taken and agent.steps not in self._due:
             raise SurefootError(
                 "Call agent.reset() for each episode, and recorder.step() after each agent.act()."
             )
@@ -47,17 +56,22 @@ class Recorder:
         )
         values = flatten(observation, layout)
         if layout.cameras and len(values) < layout.observation_dim:
-            values = np.r_[values, self._embeddings()]
+            values = observe([observation], layout)[0] if taken else np.r_[values, self._embeddings()]
         if (len(values), len(command)) != (layout.observation_dim, layout.action_dim):
             raise SurefootError(
                 f"This step has {len(values)} observed numbers and {len(command)} commanded, where the "
                 f"recording has {layout.observation_dim} and {layout.action_dim}."
             )
         require_finite(np.r_[values, command], layout.observation_names + layout.action_names, "This step")
-        if agent and agent.decided:
-            self._decisions.append(agent.decided)
+        if self._layout is None:
+            self._journal.admit(layout)
+        if agent and agent.decided and not taken:
+            missed = len(self._frames) + 1 - agent.steps
+            self._decisions.append(agent.decided._replace(steps=agent.decided.steps + missed))
+        if agent:
+            self._due = {agent.steps + 1, 1} if taken else {agent.steps + 1}
         self._layout = layout
-        self._frames.append((values, command))
+        self._frames.append((values, command, taken))
 
     def _embeddings(self) -> Array:
         """Those that the agent has just made of this step's frames."""
@@ -67,21 +81,21 @@ class Recorder:
 
     def finish(self, outcome: Outcome | str | bool) -> None:
         """Save the episode, with its outcome: success, failure, timeout, abort or unknown; or a Boolean."""
-        if isinstance(outcome, bool | np.bool_):
-            outcome = Outcome.SUCCESS if outcome else Outcome.FAILURE
-        if outcome not in list(Outcome):
-            raise SurefootError(f"An outcome is one of {', '.join(Outcome)} (got {outcome!r}).")
+        if outcome is None:
+            raise SurefootError(f"An outcome is one of {', '.join(Outcome)} (got None).")
+        ending = Outcome.of(outcome)
         if not (self._frames and self._layout):
             raise SurefootError("This episode has no steps. Call recorder.step() first.")
-        observations, actions = (np.array(column) for column in zip(*self._frames, strict=True))
+        observations, actions, taken = (np.array(column) for column in zip(*self._frames, strict=True))
         episode = Episode(
             uuid.uuid4().hex[:12],
             observations,
             actions,
-            Outcome(outcome),
+            ending,
             decisions=by_episode(self._decisions, 1)[0],
             deadline=self._deadline,
             policy=self._agent.identity if self._agent else None,
+            interventions=taken if taken.any() else None,
         )
         self._journal.append([episode], self._layout)
-        self._frames, self._decisions = [], []
+        self._frames, self._decisions, self._due = [], [], {1}

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import is_saved_folder
 from surefoot.base.types import Location
+from surefoot.episodes.journal import is_part
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers.amending import amend
 from surefoot.episodes.readers.columns import Columns
@@ -31,8 +33,16 @@ def read(path: Location, columns: Columns | None = None, *, embed: bool = True) 
 
     With `embed` off, only cameras that `columns` names are embedded, so an observation may have no numbers.
     """
+    if not isinstance(path, str | PathLike):
+        raise SurefootError(
+            f"A {type(path).__name__} is no recording. Give a path, or Episodes(episodes, schema)."
+        )
     path, reading = Path(path), partial(_read, columns=columns or Columns(), embed=embed)
     try:
+        if is_part(path):
+            if not (columns and columns.follow_links):
+                require_inside(path.parent, _everything(path.parent))
+            return reading(path, {})
         if path.exists() or is_robomimic(path):
             return reading(path, {})
         if is_minari(minari_home() / path):
@@ -51,7 +61,7 @@ def _read(path: Path, downloads: Downloads, columns: Columns, embed: bool) -> Ep
         if path.is_dir() and not columns.follow_links:
             require_inside(path, entries)
 
-    if is_saved_folder(path):
+    if is_saved_folder(path) or is_part(path):
         require_own(_everything(path))
         return amend(read_native(path, columns), columns)
     for recognises, reader, entries in (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from surefoot.base.folders import kind_of
 from surefoot.episodes.damage import decoding
-from surefoot.episodes.journal import read_journal
+from surefoot.episodes.journal import is_part, read_journal
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers.columns import Columns
 from surefoot.episodes.store import read_store
@@ -15,5 +15,6 @@ def read_native(path: Path, columns: Columns) -> Episodes:
     roles = "observation", "action", "episode", "timestamp", "success"
     columns.refuse(path, "Surefoot wrote it, and its columns are fixed", *roles)
     with decoding(path):
-        episodes = read_journal(path) if kind_of(path) == "journal" else read_store(path)
+        journaled = is_part(path) or kind_of(path) == "journal"
+        episodes = read_journal(path, columns.fps) if journaled else read_store(path)
     return replace(episodes, schema=episodes.schema.but(fps=columns.fps))
