@@ -22,6 +22,9 @@ def inspect(data: o.Data, columns: "surefoot.Columns") -> Answer:
         "Episodes": f"{seen.episodes}, of {shortest} to {longest} steps (median {median})",
         "Frames": f"{seen.frames}, " + (f"{seen.fps:g} a second" if seen.fps else "at an unknown rate"),
         "Outcomes": ", ".join(f"{count} {outcome}" for outcome, count in seen.outcomes.items()),
+        "Rescued": f"{seen.rescued} by a person, which count as the policy's failures"
+        if seen.rescued
+        else None,
         "Observation": f"{seen.observation_dim} numbers: {', '.join(seen.observation_names)}",
         "Action": f"{seen.action_dim} numbers: {', '.join(seen.action_names)}",
         "Actions are": f"{seen.actions}: {seen.actions_reason}",

@@ -32,6 +32,6 @@ def as_flags(values: Any, field: str) -> Array:
 
 
 def as_whole(value: Any, field: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | float | np.number) or value % 1:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating) or value % 1:
         raise SurefootError(f"the {field} must be a whole number (got {value!r:.40}).")
     return int(value)

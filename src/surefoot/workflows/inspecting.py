@@ -25,6 +25,7 @@ class Inspection:
     action_dim: int
     successes: int
     outcomes: dict[str, int]
+    rescued: int  # of the failures, those in which a person took over
     faults: int  # of the aborts, those that an environment or policy broke off
     lengths: tuple[int, int, int]  # the shortest, median and longest episode
     fps: float | None
@@ -56,6 +57,7 @@ def inspect(data: AnyData, columns: Columns | None = None) -> Inspection:
         action_dim=schema.action_dim,
         successes=int(episodes.succeeded.sum()),
         outcomes=dict(Counter(episode.outcome.value for episode in episodes)),
+        rescued=sum(episode.rescue is not None for episode in episodes),
         faults=len(faults),
         lengths=(shortest, median, longest),
         fps=schema.fps,
@@ -73,5 +75,6 @@ def _meaning(episodes: Episodes) -> tuple[Meaning, str]:
         return "moves", "each is the index of a move that a game offered"
     if not episodes.schema.observation_dim:
         return "unknown", "only cameras observe them, and --camera all embeds those"
-    actions = Encoder.fit(episodes.without_faults(), Preset()).actions
+    shown = episodes.holding(episode.as_demonstration() for episode in episodes.without_faults())
+    actions = Encoder.fit(shown, Preset()).actions
     return actions.kind, actions.reason

@@ -11,6 +11,7 @@ from pydantic import PositiveFloat
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
+from surefoot.episodes.readers.interventions import is_intervention
 
 _LAST_NUMBER = re.compile(r"\d{1,30}(?=\D*$)")
 
@@ -44,9 +45,17 @@ class Columns(Settings):
         source: Path,
         optional: bool = False,
     ) -> list[str]:
-        """The observation's or the action's columns: those asked for, or else the defaults present."""
-        chosen = [name for asked in getattr(self, role) or () for name in _find(role, asked, present, source)]
-        chosen = chosen or [name for name in default if name in present]
+        """The observation's or the action's columns: those asked for, or else the defaults present.
+
+        A column of interventions is one of them only if it is asked for by its whole name.
+        """
+        chosen = [
+            name
+            for asked in getattr(self, role) or ()
+            for name in _find(role, asked, present, source)
+            if not is_intervention(name) or name.lower() == asked.strip().lower()
+        ]
+        chosen = chosen or [name for name in default if name in present and not is_intervention(name)]
         if not chosen and not optional:
             raise no_column(role, present, source)
         return list(dict.fromkeys(chosen))
@@ -71,6 +80,7 @@ class Choice:
     timestamp: str | None = None
     success: str | None = None
     frame: str | None = None
+    interventions: Sequence[str] = ()  # which only some files or episodes may have
 
     @property
     def labels(self) -> list[str]:
@@ -84,7 +94,9 @@ class Choice:
     def notes(self, present: Iterable[str]) -> list[str]:
         """What was read, and which of the columns present was not."""
         notes = [f"Observation: {listed(self.observation)}. Action: {listed(self.action)}."]
-        used = {"", *self.names}
+        if self.interventions:
+            notes.append(f"A person played the steps at which {listed(self.interventions)} is true.")
+        used = {"", *self.names, *self.interventions}
         if unused := dict.fromkeys(name for name in present if name not in used):
             notes.append(f"Left out: {listed(unused)}. --observation-column chooses what is observed.")
         return notes

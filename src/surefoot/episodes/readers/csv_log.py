@@ -1,6 +1,8 @@
 """CSV and TSV logs, with a row for each step: one file, or a folder of them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -10,15 +12,20 @@ import numpy as np
 from surefoot.base.errors import SurefootError
 from surefoot.base.limits import check_dimensions
 from surefoot.base.types import Array
+from surefoot.episodes.model import Outcome
 from surefoot.episodes.readers.columns import Choice, Columns, by_number, listed, matching, no_column
 from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, tidied
 from surefoot.episodes.readers.files import files_in
-from surefoot.episodes.readers.outcomes import from_column, words_in
+from surefoot.episodes.readers.interventions import intervention_columns
+from surefoot.episodes.readers.outcomes import from_column, interventions_in, words_in
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.rows import Rows
+from surefoot.episodes.readers.sessions import COUNTERS, Log, counts_up, episodes_in
 
 _SUFFIXES = (".csv", ".tsv")
 _SUMMARIES = ("total", "totals", "sum", "mean", "average")
+_VERDICTS = ("succe", "fail")
+_SESSIONS = ("session", "session_id")
 
 
 def read_log(path: Path, columns: Columns) -> Recording:
@@ -28,7 +35,9 @@ def read_log(path: Path, columns: Columns) -> Recording:
         raise no_column("episode", sheets[0].header, path)
     numbers = [_numbers(sheet, choice) for sheet in sheets]
     values = {name: np.concatenate([part[name] for part in numbers]) for name in numbers[0]}
-    names, owners, naming = _episodes(sheets, choice.episode)
+    words = [words_in(sheet, choice.success) if choice.success else None for sheet in sheets]
+    divided = [_divided(*each, choice) for each in zip(sheets, numbers, words, strict=True)]
+    names, owners, naming = _episodes(sheets, divided, choice.episode)
     spelling = {name.lower(): name for name in (*(columns.observation or ()), *(columns.action or ()))}
     rows = Rows(
         source=path,
@@ -40,11 +49,19 @@ def read_log(path: Path, columns: Columns) -> Recording:
         action_names=[spelling.get(name, name) for name in choice.action],
         times=values[choice.timestamp] if choice.timestamp else None,
     )
-    marks = np.concatenate([words_in(sheet, choice.success) for sheet in sheets]) if choice.success else None
+    marks = np.concatenate([part for part in words if part is not None]) if choice.success else None
+    taken = np.concatenate([interventions_in(sheet, choice.interventions) for sheet in sheets])
     notes = [*choice.notes(name for sheet in sheets for name in sheet.header), *naming]
     groups = dict(zip(names, rows.groups, strict=True))
     numeric = {spelling.get(name, name): partial(_steps, column, groups) for name, column in values.items()}
-    return Recording("CSV", rows, *from_column(rows, choice.success, marks), notes, numbers=numeric)
+    return Recording(
+        "CSV",
+        rows,
+        *from_column(rows, choice.success, marks),
+        notes,
+        numbers=numeric,
+        interventions=taken if choice.interventions else None,
+    )
 
 
 def log_files(path: Path, side_file: Path | None = None) -> list[Path]:
@@ -71,7 +88,9 @@ def _recognised(columns: Columns, header: Sequence[str]) -> int:
 
 def _choose(sheet: Sheet, columns: Columns) -> Choice:
     header, file = by_number(filter(None, sheet.header)), sheet.file
-    labels = [columns.one(role, header, role, file) for role in ("episode", "timestamp", "success")]
+    episode, timestamp, success = labels = [
+        columns.one(role, header, role, file) for role in ("episode", "timestamp", "success")
+    ]
     asked = (*(columns.observation or ()), *(columns.action or ()))
     taken = {*labels, *(name for pattern in asked for name in matching(pattern, header))}
     free = [name for name in header if name not in taken]
@@ -80,7 +99,7 @@ def _choose(sheet: Sheet, columns: Columns) -> Choice:
         for role in ("observation", "action")
     )
     check_dimensions(len(observation), len(action), file)
-    return Choice(observation, action, *labels)
+    return Choice(observation, action, episode, timestamp, success)
 
 
 def _common_choice(sheets: Sequence[Sheet], columns: Columns) -> Choice:
@@ -91,7 +110,8 @@ def _common_choice(sheets: Sequence[Sheet], columns: Columns) -> Choice:
                 f"Only one of {sheets[0].file} and {sheet.file} has {listed(sorted(differing))}. "
                 "The logs in a folder need the same columns."
             )
-    return first
+    present = (name for sheet in sheets for name in sheet.header)
+    return replace(first, interventions=intervention_columns(present, first.success))
 
 
 def _numbers(sheet: Sheet, choice: Choice) -> dict[str, Array]:
@@ -110,21 +130,75 @@ def _seconds(text: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _episodes(sheets: Sequence[Sheet], column: str | None) -> tuple[list[str], Array, list[str]]:
+def _episodes(
+    sheets: Sequence[Sheet], divided: Sequence[tuple[list[str], Array, list[str]]], column: str | None
+) -> tuple[list[str], Array, list[str]]:
     """The episodes' names, each row's episode, and notes. No episode spans two files."""
     names: list[tuple[Path, str]] = []
-    owners = []
-    for sheet in sheets:
-        found, local = (
-            ([sheet.file.stem], np.zeros(len(sheet.lines), int)) if column is None else _named(sheet, column)
-        )
+    owners, notes = [], ["With no episode column, each file is one episode."] if column is None else []
+    for sheet, (found, local, said) in zip(sheets, divided, strict=True):
         owners.append(len(names) + local)
         names += [(sheet.file, name) for name in found]
-    notes = ["With no episode column, each file is one episode."] if column is None else []
+        notes += said
     if len({name for _, name in names}) == len(names):
         return [name for _, name in names], np.concatenate(owners), notes
     notes.append("Files reuse episode names. Each file's episodes are taken as its own.")
     return [f"{file.name}/{name}" for file, name in names], np.concatenate(owners), notes
+
+
+def _divided(
+    sheet: Sheet, numbers: Mapping[str, Array], marks: Array | None, choice: Choice
+) -> tuple[list[str], Array, list[str]]:
+    """One file's episodes, each row's, and notes. Those that share the name 1 become 1#1, 1#2 and so on."""
+    column, size = choice.episode, len(sheet.lines)
+    names, named = _named(sheet, column) if column else ([sheet.file.stem], np.zeros(size, int))
+
+    def doubt(row: int, reason: str) -> SurefootError:
+        return SurefootError(
+            f"{sheet.file}, line {sheet.lines[row]}: episode {names[named[row]]:.40} may be two episodes. "
+            f"{reason}. If it is, give each its own name, or add a column `session`. If it is one, put its "
+            "rows together under one header, with the outcome only in the last."
+        )
+
+    with np.errstate(all="ignore"):  # Rows names a timestamp that is not finite
+        groups = episodes_in(_log(sheet, named, numbers, marks, choice), doubt)
+    groups.sort(key=lambda rows: int(rows.min()))
+    places = [int(named[rows[0]]) for rows in groups]
+    uses, seen, turns = Counter(places), Counter[int](), []
+    for place in places:
+        seen[place] += 1
+        turns.append(seen[place])
+    found, owners = list[str](), np.empty(size, int)
+    for turn, place, number in sorted(zip(turns, places, range(len(groups)), strict=True)):
+        owners[groups[number]] = len(found)
+        found.append(names[place] if uses[place] == 1 else f"{names[place]}#{turn}")
+    if len(set(found)) < len(found):
+        raise SurefootError(f"{sheet.file} uses an episode's name again. Give each its own.")
+    reused = [names[place] for place, count in uses.items() if count > 1]
+    note = (
+        f"{sheet.file.name} has several episodes named {listed(reused)}. They are numbered #1, #2 and so on."
+    )
+    return found, owners, [note] if reused else []
+
+
+def _log(
+    sheet: Sheet, named: Array, numbers: Mapping[str, Array], marks: Array | None, choice: Choice
+) -> Log:
+    for name in _SESSIONS:
+        if name in sheet.header and name != choice.episode:
+            sessions = sheet.translate(name, lambda text: tidied(text).lower(), "")
+            if all(sessions):
+                named = named + (named.max() + 1) * np.unique(sessions, return_inverse=True)[1]
+    spare = (sheet.counter(name) for name in COUNTERS if name not in choice.names)
+    clocks = [numbers[choice.timestamp]] if choice.timestamp else []
+    clocks += [counter for counter in spare if counter is not None and counts_up(counter, named)]
+    verdicts = np.zeros(len(named), bool)
+    if choice.success:
+        verdicts = sheet.translate(
+            choice.success, lambda text: text.lower().startswith(_VERDICTS), ""
+        ).astype(bool)
+    marks = np.full(len(named), Outcome.UNKNOWN.value, object) if marks is None else marks
+    return Log(named, clocks, np.searchsorted(sheet.repeats, sheet.lines), marks, verdicts)
 
 
 def _named(sheet: Sheet, column: str) -> tuple[list[str], Array]:

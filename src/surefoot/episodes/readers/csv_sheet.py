@@ -32,6 +32,7 @@ class Sheet:
     header: Sequence[str]  # in lower case, without stray spaces
     cells: pa.ChunkedArray  # a list of strings for each row
     lines: Array  # (rows,) where each row is in the file
+    repeats: Array  # the lines at which the header comes again
 
     def text(self, name: str) -> pa.Array:
         if self.header.count(name) > 1:
@@ -57,6 +58,13 @@ class Sheet:
 
     def holds_numbers(self, name: str) -> bool:
         return bool(_matches(self.text(name), _NUMBER).any())
+
+    def counter(self, name: str) -> Array | None:
+        """A column that nobody asked for, if it is there and holds only plain numbers."""
+        if self.header.count(name) != 1 or not _matches(text := self.text(name), _NUMBER).all():
+            return None
+        values: Array = pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy()
+        return values if np.isfinite(values).all() else None
 
     def numbers(self, names: Sequence[str]) -> dict[str, Array]:
         """Columns of float64 that share one decimal mark, a point or a comma."""
@@ -101,8 +109,9 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
             stream.seek(0)
             below = islice(_lines(stream, file), start + 1, None)
             reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
-            lines: list[int] = []
-            rows = _body(((start + 1 + reader.line_num, row) for row in reader), header, lines, file)
+            lines, repeats = list[int](), list[int]()
+            numbered = ((start + 1 + reader.line_num, row) for row in reader)
+            rows = _body(numbered, header, lines, repeats, file)
             batches = iter(lambda: list(islice(rows, _BATCH // len(header))), [])
             chunks = [pa.array(batch, pa.list_(pa.string())) for batch in batches]
     except UnicodeDecodeError as error:
@@ -111,7 +120,7 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
         raise SurefootError(f"{file} is not a table ({error}). Look for a stray quote.") from error
     if not lines:
         raise SurefootError(f"{file} has no rows below its header. Add them, or give another file.")
-    return Sheet(file, delimiter, header, pa.chunked_array(chunks), np.array(lines))
+    return Sheet(file, delimiter, header, pa.chunked_array(chunks), np.array(lines), np.array(repeats))
 
 
 def tidied(text: str) -> str:
@@ -154,9 +163,12 @@ def _names(row: Sequence[str]) -> list[str]:
 
 
 def _body(
-    rows: Iterator[tuple[int, list[str]]], header: list[str], lines: list[int], file: Path
+    rows: Iterator[tuple[int, list[str]]], header: list[str], lines: list[int], repeats: list[int], file: Path
 ) -> Iterator[list[str]]:
-    """The rows that hold steps, as wide as the header or wider. Their line numbers go to `lines`."""
+    """The rows that hold steps, as wide as the header or wider.
+
+    Their line numbers go to `lines`, and those of the header's copies to `repeats`.
+    """
     width, first, short = len(header), header[0], []
     allowance = Allowance(file)
 
@@ -170,6 +182,7 @@ def _body(
         if not any(map(str.strip, row)) or (len(row) < width and row[0].startswith("#")):
             continue
         if first in row[0].lower() and _names(row) == header:  # logs joined end to end
+            repeats.append(line)
             continue
         if any(map(str.strip, row[width:])):
             raise misfit(line, len(row))

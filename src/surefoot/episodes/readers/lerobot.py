@@ -1,22 +1,20 @@
 """LeRobot datasets v2.0, v2.1 and v3.0, read from their Parquet files."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Choice, Columns, listed, no_column
 from surefoot.episodes.readers.files import Downloads
 from surefoot.episodes.readers.lerobot_features import Features
 from surefoot.episodes.readers.lerobot_meta import INFO, Info, data_files, file_of, read_entries, read_info
-from surefoot.episodes.readers.lerobot_tables import Tables, is_numeric
+from surefoot.episodes.readers.lerobot_tables import Tables, is_numeric, schema_of
 from surefoot.episodes.readers.outcomes import from_column
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.rows import Rows
@@ -38,7 +36,7 @@ def read_lerobot(root: Path, columns: Columns, downloads: Downloads | None = Non
     if not files:
         raise SurefootError(f"{root} has no file named like {info.data_path}. Download its data again.")
     named = sorted(set(homes.values()).intersection(files))
-    schema = _schema((named or files)[0])
+    schema = schema_of((named or files)[0])
     present = schema.names
     filmed = [name for name, feature in info.features.items() if feature.is_camera]
     choice = _choose(columns, present, bool(filmed), root)
@@ -50,9 +48,10 @@ def read_lerobot(root: Path, columns: Columns, downloads: Downloads | None = Non
         tables.add(file)
     if not entries or np.isin(tables.episodes(), list(lengths)).sum() < sum(lengths.values()):
         for file in files:  # the list points at the wrong files, or at none
-            if file not in tables.rows and set(choice.names) <= set(_schema(file).names):
+            if file not in tables.rows and set(choice.names) <= set(schema_of(file).names):
                 tables.add(file)
     numbers, values = tables.episodes(), tables.take()
+    choice, taken = replace(choice, interventions=tables.flagged), tables.interventions()
     unlisted = _check_lengths(numbers, lengths, homes, root, allowance)
     places = np.flatnonzero(~np.isin(numbers, unlisted))
     if unlisted:
@@ -88,6 +87,7 @@ def read_lerobot(root: Path, columns: Columns, downloads: Downloads | None = Non
         cameras=cameras,
         unusable=unusable,
         scene=_SCENE if _SCENE in present else None,
+        interventions=None if taken is None else taken[places],
     )
 
 
@@ -102,11 +102,6 @@ def _choose(columns: Columns, present: Sequence[str], filmed: bool, root: Path) 
         timestamp=columns.one("timestamp", present, "timestamp", root),
         success=columns.one("success", present, "next.success", root),
     )
-
-
-def _schema(file: Path) -> pa.Schema:
-    with decoding(file):
-        return pq.read_schema(file)
 
 
 def _check_lengths(

@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
+from surefoot.episodes.damage import decoding
 from surefoot.episodes.parquet import open_parquet, row_batches
 from surefoot.episodes.readers.columns import Choice, listed
+from surefoot.episodes.readers.interventions import flags, intervention_columns
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
@@ -22,17 +25,29 @@ class Tables:
     def __init__(self, root: Path, choice: Choice, episode: str, allowance: Allowance) -> None:
         self._root, self._choice, self._episode, self._allowance = root, choice, episode, allowance
         self._parts: dict[str, list[Array]] = defaultdict(list)
+        self._taken: list[Array] = []
         self.rows: dict[Path, int] = {}
+        self.flagged: list[str] = []  # the columns of interventions, in any file
 
     def add(self, file: Path) -> None:
         self.rows[file] = 0
-        with open_parquet(file, self._allowance, self._choice.names) as parquet:
+        flagged = intervention_columns(schema_of(file).names, self._choice.success)
+        self.flagged = list(dict.fromkeys([*self.flagged, *flagged]))
+        names = list(dict.fromkeys([*self._choice.names, *flagged]))
+        with open_parquet(file, self._allowance, names) as parquet:
             self._allowance.spend(steps=parquet.metadata.num_rows)
             self._check_schema(parquet.schema_arrow, file)
-            for batch in row_batches(parquet, self._choice.names):
+            for batch in row_batches(parquet, names):
                 for name in self._choice.names:
                     self._parts[name].append(self._checked(batch, name, file))
+                self._taken.append(np.zeros(len(batch), bool))
+                for name in flagged:
+                    self._taken[-1] |= flags(_matrix(batch, name, self._episode, file), f"{file}: {name}")
                 self.rows[file] += len(batch)
+
+    def interventions(self) -> Array | None:
+        """(rows,) whether a person played each, if any file says."""
+        return np.concatenate(self._taken) if self.flagged else None
 
     def episodes(self) -> Array:
         """(rows,) the number of each row's episode, so far."""
@@ -73,6 +88,11 @@ class Tables:
             )
         with np.errstate(over="ignore"):  # Episodes names the value that became infinite
             return values if name in self._choice.labels else values.astype(np.float32, copy=False)
+
+
+def schema_of(file: Path) -> pa.Schema:
+    with decoding(file):
+        return pq.read_schema(file)
 
 
 def is_numeric(kind: pa.DataType) -> bool:

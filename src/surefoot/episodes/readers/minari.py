@@ -87,6 +87,7 @@ def read_minari(path: Path, columns: Columns) -> Recording:
         action=list(acted) or [key for key in kinds if key.startswith("actions")],
         success=_SUCCESS,
         scene="observations.environment_state",
+        later=store.keys(names),
     )
     recording = replace(
         gather(archive, columns),

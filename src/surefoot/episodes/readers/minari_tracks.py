@@ -38,6 +38,19 @@ class Store:
         with open_hdf5(self.folder / _HDF5) as opened:
             return sorted((name.removeprefix("episode_") for name in opened), key=int)
 
+    def keys(self, names: Sequence[str]) -> list[str]:
+        """Those that any of these episodes has. Nothing is read but their names."""
+        found: list[str] = []
+        if self.format != "hdf5":
+            for name in names:
+                with decoding(self.folder / name):
+                    found += dict(_fields(self._files(self.folder / name).schema))
+        else:
+            with open_hdf5(self.folder / _HDF5) as opened:
+                for name in names:
+                    opened[f"episode_{name}"].visit(lambda place: found.append(_key(place)))
+        return list(dict.fromkeys(found))
+
     def visit(self, names: Sequence[str], keys: Collection[str] | None) -> Iterator[dict[str, Track]]:
         """The tracks of these episodes. With no `keys`, all of them."""
         if self.format != "hdf5":
@@ -46,17 +59,22 @@ class Store:
         with open_hdf5(self.folder / _HDF5) as opened:
             for name in names:
                 group = opened[f"episode_{name}"]
-                places = {re.sub(r"/(_index_)?", ".", place): place for place in arrays_in(group)}
+                places = {_key(place): place for place in arrays_in(group)}
                 steps = len(group["rewards"])
                 yield {k: self._track(k, group[places[k]], steps) for k in keys or places if k in places}
 
+    def _files(self, folder: Path) -> ds.Dataset:
+        return ds.dataset(folder, format=self.format, ignore_prefixes=["_", ".", "metadata.json"])
+
     def _from_arrow(self, folder: Path, keys: Collection[str] | None) -> dict[str, Track]:
         with decoding(folder):
-            files = ds.dataset(folder, format=self.format, ignore_prefixes=["_", ".", "metadata.json"])
+            files = self._files(folder)
             if not files.files:
                 raise SurefootError(f"{folder} has no {self.format} file. Restore it from a copy.")
             fields = dict(_fields(files.schema))
             wanted = {key: ds.field(*fields[key][0]) for key in keys or fields if key in fields}
+            if not wanted:
+                return {}
             Allowance(folder).check(files.count_rows() * sum(fields[key][1] for key in wanted))
             table = files.to_table(columns=wanted, use_threads=False)
             return {key: self._track(key, self._array(key, table[key]), len(table) - 1) for key in wanted}
@@ -74,6 +92,10 @@ class Store:
             return rows
         encoded = key in self.encoded and len(values.shape) < 3  # older datasets hold plain pixels
         return Track(values, range(1, steps + 1) if key.startswith("infos") else range(steps), encoded)
+
+
+def _key(place: str) -> str:
+    return re.sub(r"/(_index_)?", ".", place)
 
 
 def _fields(parent: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[tuple[str, ...], int]]]:

@@ -12,9 +12,11 @@ from surefoot.base.limits import Allowance
 from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Columns, by_number, listed
 from surefoot.episodes.readers.files import files_in
+from surefoot.episodes.readers.interventions import intervention_columns, is_intervention
 from surefoot.episodes.readers.npz_members import Member, members_of
 from surefoot.episodes.readers.recording import Recording
-from surefoot.episodes.readers.tracks import Archive, Track, gather
+from surefoot.episodes.readers.sessions import COUNTERS
+from surefoot.episodes.readers.tracks import Archive, Track, gather, require_one_run
 
 _NAMES = ("episode", "episodes", "episode_index", "episode_id")
 _ENDS = ("terminals", "timeouts", "terminations", "truncations", "dones")
@@ -36,7 +38,7 @@ def read_npz(path: Path, columns: Columns) -> Recording:
     }
     first = files[0]
     kinds = {key: first.track(key, 0).kind for key in first.stepwise}
-    observed = [key for key in by_number(kinds) if key.lower().startswith("obs")]
+    observed = [key for key in by_number(kinds) if key.lower().startswith("obs") and not is_intervention(key)]
     archive = Archive(
         "NPZ",
         path,
@@ -46,6 +48,7 @@ def read_npz(path: Path, columns: Columns) -> Recording:
         observation=observed or [key for key in kinds if key.lower() in ("state", "states")],
         action=first.actions,
         success=[key for key in kinds if key.lower() in _SUCCESS],
+        later=[key for file in files for key in file.stepwise],
     )
     recording = gather(archive, columns)
     notes = [*recording.notes, first.dividing]
@@ -77,6 +80,7 @@ class _File:
         self.dividing = f"Episodes are divided by {listed(dividers) if dividers else 'file'}."
         self.names, self.spans = self._divide(dividers) if dividers else ([""], [range(self.frames)])
         self._labels = {columns.one("success", self.members, "", path), *map(lower.get, _SUCCESS)}
+        self._labels.update(intervention_columns(self.members))
         self.stepwise = [key for key in self.members if key not in dividers and self._is_stepwise(key)]
         for key, member in self.members.items():
             if key.lower().startswith("obs") and key not in self.stepwise and not columns.observation:
@@ -85,6 +89,8 @@ class _File:
                     f"{path}: {key} has shape {member.shape}, but there are {self.frames} actions. "
                     "Save one row for each step, or choose with --observation-column."
                 )
+        for key in (lower[name] for name in COUNTERS if lower.get(name) in self.stepwise):
+            self._require_single_runs(key)
         self.forget()
 
     def forget(self) -> None:
@@ -104,6 +110,13 @@ class _File:
         if rate.size != 1 or rate.dtype.kind not in "iuf" or not 0 < rate.item() < np.inf:
             raise SurefootError(f"{self.path}: fps must be one positive number. Correct it or remove it.")
         return float(rate.item())
+
+    def _require_single_runs(self, counter: str) -> None:
+        member = self.members[counter]
+        if member.dtype.kind in "iuf" and member.shape[1:] in ((), (1,)):
+            for name, span in zip(self.names, self.spans, strict=True):
+                clock = member[span.start : span.stop].ravel().astype(np.float64)
+                require_one_run(clock, f"{self.path}, episode {name or self.path.stem}: {counter}")
 
     def _count(self, actions: Member) -> int:
         actions.refuse_pickle()
@@ -150,7 +163,7 @@ class _File:
         if not sound or len(set(names)) < len(names):
             raise SurefootError(
                 f"{self.path}: {key} does not divide its {self.frames} steps into episodes. "
-                "Each episode's rows must be together, and every row must belong to one."
+                "Each episode's rows must be together under its own name, and every row must belong to one."
             )
         spans = [range(int(start), int(stop)) for start, stop in pairwise([0, *ends])]
         return names or [str(i) for i in range(len(spans))], spans

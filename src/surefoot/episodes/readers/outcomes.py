@@ -13,6 +13,7 @@ from surefoot.base.types import Array
 from surefoot.episodes.model import OUTCOME_WORDS, Episode, Outcome
 from surefoot.episodes.readers.columns import listed
 from surefoot.episodes.readers.csv_sheet import Sheet, read_sheet, tidied
+from surefoot.episodes.readers.interventions import FLAGS, flag, intervention_columns
 from surefoot.episodes.readers.rows import Rows
 
 _WORDS = "Write true, false, yes, no, 1, 0, success, failure, timeout or abort, or leave it empty."
@@ -47,6 +48,12 @@ def words_in(sheet: Sheet, column: str) -> Array:
     return sheet.translate(column, lambda text: _meaning(text).value, _WORDS)
 
 
+def interventions_in(sheet: Sheet, columns: Sequence[str]) -> Array:
+    """For each row, whether any of these columns that the sheet has is true."""
+    flagged = [sheet.translate(name, flag, FLAGS).astype(bool) for name in columns if name in sheet.header]
+    return np.asarray(np.any([np.zeros(len(sheet.lines), bool), *flagged], axis=0))
+
+
 def from_side_file(file: Path, episodes: Sequence[Episode], source: object) -> tuple[list[Episode], str]:
     """The episodes with the outcomes that a file of episode, outcome gives them; and a note."""
     if not file.is_file():
@@ -58,6 +65,7 @@ def from_side_file(file: Path, episodes: Sequence[Episode], source: object) -> t
         exact[episode.name].append(i)
         loose[_plain(episode.name)].append(i)
     given: dict[int, Outcome] = {}
+    helped, items = interventions_in(sheet, intervention_columns(sheet.header)), list(episodes)
     entries = zip(sheet.text(named_by).to_pylist(), map(Outcome, words_in(sheet, told_by)), strict=True)
     for row, (name, outcome) in enumerate(entries):
         found = exact.get(name) or loose.get(_plain(name), [])
@@ -72,10 +80,13 @@ def from_side_file(file: Path, episodes: Sequence[Episode], source: object) -> t
         if outcome is not Outcome.UNKNOWN and given.setdefault(found[0], outcome) is not outcome:
             earlier = f"An earlier line gives episode {name} as {given[found[0]]}. Keep one of the two."
             raise sheet.fault(told_by, row, earlier)
+        if helped[row] and not (episode := items[found[0]]).rescued:  # at which steps, nobody says
+            items[found[0]] = replace(episode, interventions=np.ones(len(episode), bool))
     note = f"{file.name} gives the outcomes of {len(given)} of {len(episodes)} episodes."
-    if changed := sum(episodes[i].outcome not in (Outcome.UNKNOWN, new) for i, new in given.items()):
+    recorded = {i: episodes[i].rescue or episodes[i].outcome for i in given}
+    if changed := sum(recorded[i] not in (Outcome.UNKNOWN, new) for i, new in given.items()):
         note += f" It overrules the recording on {changed}."
-    return [replace(e, outcome=given.get(i, e.outcome)) for i, e in enumerate(episodes)], note
+    return [replace(e, outcome=given[i], rescue=None) if i in given else e for i, e in enumerate(items)], note
 
 
 def _meaning(word: object) -> Outcome:

@@ -33,6 +33,7 @@ class Recording:
     cameras: Mapping[str, Footage] = field(default_factory=dict)
     unusable: Mapping[str, str] = field(default_factory=dict)  # declared cameras, and what is wrong with each
     scene: str | None = None  # the feature that holds the scene's full state, if any does
+    interventions: Array | None = None  # for each of the rows, whether a person played it
 
 
 def assemble(recording: Recording, columns: Columns, embed: bool) -> Episodes:
@@ -45,7 +46,11 @@ def assemble(recording: Recording, columns: Columns, embed: bool) -> Episodes:
         raise SurefootError(f"{no_column('observation', list(recording.numbers), source)}{hint}")
     rows.check_magnitudes()
     parts = rows.names, rows.split(rows.observations), rows.split(rows.actions), recording.outcomes
-    items = [Episode(*fields, deadline=recording.deadline) for fields in zip(*parts, strict=True)]
+    taken = [None if recording.interventions is None else recording.interventions[g] for g in rows.groups]
+    items = [
+        Episode(*fields, deadline=recording.deadline, interventions=mask)
+        for mask, fields in zip(taken, zip(*parts, strict=True), strict=True)
+    ]
     verdicts = [recording.verdict]
     if columns.outcomes:
         items, labelling = from_side_file(columns.outcomes, items, source)

@@ -15,6 +15,7 @@ from surefoot.base.limits import Allowance
 from surefoot.base.types import Settings
 from surefoot.episodes.readers.columns import Columns, by_number, listed, matching
 from surefoot.episodes.readers.hdf5 import arrays_in, check_hdf5, open_hdf5
+from surefoot.episodes.readers.interventions import intervention_columns
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.tracks import Archive, Track, gather, keys_of
 
@@ -48,6 +49,8 @@ def read_robomimic(path: Path, columns: Columns) -> Recording:
         demos = [opened["data"][name] for name in names]
         places = _places(demos[0])
         kinds = {key: track.kind for key, track in _tracks(demos[0], places, file).items()}
+        known = set(places.values())
+        places |= {place: place for demo in demos for place in _takeovers(demo) if place not in known}
         sparse = all(
             "rewards" in demo and np.isin(_whole(demo["rewards"], allowance), (0, 1)).all() for demo in demos
         )
@@ -69,6 +72,7 @@ def read_robomimic(path: Path, columns: Columns) -> Recording:
         action=["actions"],
         success=(*_LABELS, "rewards") if sparse else _LABELS,  # `dones` may mean only that a demo ended
         scene="object",
+        later=places,
     )
     recording = gather(archive, columns)
     notes = [f"Masks: {listed(masks)}. {file}/mask/{masks[0]} reads one."] if masks and not mask else []
@@ -108,6 +112,13 @@ def _places(demo: Any) -> dict[str, str]:
     places = [place for place in arrays_in(demo) if not place.startswith(("next_obs/", "initial_state/"))]
     places += [name for name in _LABELS if name in demo.attrs]
     return {place if (bare := place.removeprefix("obs/")) in places else bare: place for place in places}
+
+
+def _takeovers(demo: Any) -> list[str]:
+    """Where a demo marks interventions, as an array or as an attribute."""
+    found = list(demo.attrs)
+    demo.visit(found.append)
+    return [place for place in intervention_columns(found) if not place.startswith("next_obs/")]
 
 
 def _visit(

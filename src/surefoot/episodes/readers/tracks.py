@@ -15,9 +15,11 @@ from surefoot.base.types import Array
 from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Choice, Columns
 from surefoot.episodes.readers.footage import Footage, as_rgb, decode_image, is_image
+from surefoot.episodes.readers.interventions import flags, intervention_columns
 from surefoot.episodes.readers.outcomes import from_column
 from surefoot.episodes.readers.recording import Recording
 from surefoot.episodes.readers.rows import Rows
+from surefoot.episodes.readers.sessions import restarts
 
 # bulk: a depth map, say, or a point cloud. other: dates, records or complex numbers.
 Kind: TypeAlias = Literal["vector", "bulk", "camera", "text", "other"]
@@ -83,6 +85,7 @@ class Archive:
     action: Sequence[str]
     success: Sequence[str] = ("success",)
     scene: str | None = None
+    later: Collection[str] = ()  # keys that only episodes after the first may have
 
 
 def keys_of(kinds: Mapping[str, Kind], *wanted: Kind) -> list[str]:
@@ -102,6 +105,9 @@ def gather(archive: Archive, columns: Columns) -> Recording:
         times=values[choice.timestamp][:, 0].astype(np.float64) if choice.timestamp else None,
         frames=np.arange(sum(lengths)),
     )
+    for name, group in zip(rows.names, rows.groups, strict=True):
+        if rows.times is not None:
+            require_one_run(rows.times[group], f"{source}, episode {name}: {choice.timestamp}")
     steps = partial(_steps, archive, dict(zip(archive.names, lengths, strict=True)))
     return Recording(
         archive.format,
@@ -114,7 +120,19 @@ def gather(archive: Archive, columns: Columns) -> Recording:
             for key in keys_of(archive.kinds, "camera")
         },
         scene=archive.scene if archive.scene in keys_of(archive.kinds, "vector") else None,
+        interventions=_interventions(archive, choice.interventions, lengths)
+        if choice.interventions
+        else None,
     )
+
+
+def require_one_run(clock: Array, where: str) -> None:
+    with np.errstate(all="ignore"):
+        again = next(restarts(clock), None)
+    if again is not None:
+        raise SurefootError(
+            f"{where} starts again at frame {again}, so these are two episodes. Store each as one of its own."
+        )
 
 
 def _choose(archive: Archive, columns: Columns) -> Choice:
@@ -122,12 +140,14 @@ def _choose(archive: Archive, columns: Columns) -> Choice:
     vectors = keys_of(kinds, "vector")
     usual = [key for key in archive.observation if key in vectors]
     marks = keys_of(kinds, "vector", "text")
-    success = next((key for key in archive.success if key in marks), "")
+    usual_mark = next((key for key in archive.success if key in marks), "")
+    success = columns.one("success", marks, usual_mark, source)
     choice = Choice(
         columns.several("observation", kinds, usual, source, optional="camera" in kinds.values()),
         columns.several("action", kinds, archive.action, source),
         timestamp=columns.one("timestamp", vectors, "timestamp", source),
-        success=columns.one("success", marks, success, source),
+        success=success,
+        interventions=intervention_columns([*kinds, *archive.later], success),
     )
     for key in (*choice.observation, *choice.action):
         if kinds[key] == "camera":
@@ -164,6 +184,22 @@ def _load(archive: Archive, choice: Choice) -> tuple[dict[str, Array], list[int]
     if wide := [key for key in choice.labels if values[key].shape[1] != 1]:
         raise SurefootError(f"{archive.source}: {wide[0]} is not one value a step. Name another column.")
     return values, lengths
+
+
+def _interventions(archive: Archive, keys: Sequence[str], lengths: Sequence[int]) -> Array:
+    """(frames,) whether any of these is true. An episode that has none of them had no help."""
+    masks, allowance = [], Allowance(archive.source)
+    with decoding(archive.source):
+        for name, steps, tracks in zip(
+            archive.names, lengths, archive.visit(archive.names, keys), strict=True
+        ):
+            where = f"{archive.source}, episode {name}"
+            masks.append(np.zeros(steps, bool))
+            for key in tracks:
+                track = _track(tracks, key, where, steps)
+                allowance.spend(steps * track.step_bytes)
+                masks[-1] |= flags(track.matrix(), f"{where}: {key}")
+    return np.concatenate(masks)
 
 
 def _track(tracks: Mapping[str, Track], key: str, where: str, steps: int | None = None) -> Track:
