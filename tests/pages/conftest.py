@@ -2,8 +2,8 @@ import shutil
 from dataclasses import replace
 
 import gymnasium as gym
-import numpy as np
 import pytest
+from painted import Painted
 
 import surefoot
 
@@ -72,43 +72,23 @@ def games():
     return surefoot.record_cases(list(firsts.values()), epsilon=0.3, workers=1).played
 
 
-class Painted(gym.Env):
-    """A user's own task, whose picture's brightness tells the step."""
-
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
-    observation_space = action_space = gym.spaces.Box(-100, 100, (2,), np.float32)
-    sent = 0
-
-    def __init__(self, render_mode=None, hardware=False, restless=False, noisy=False):
-        self.render_mode, self.restless, self.noisy = render_mode, restless, noisy
-        self.metadata = self.metadata | {"hardware": hardware}
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.steps = 0
-        return np.full(2, self.restless, np.float32), {}
-
-    def step(self, action):
-        self.steps, Painted.sent = self.steps + 1, Painted.sent + 1
-        return np.full(2, self.steps, np.float32), 0.0, False, False, {"is_success": False}
-
-    def render(self):
-        if self.noisy:
-            return self.np_random.integers(256, size=(400, 480, 3), dtype=np.uint8)
-        return np.full((30, 40, 3), 20 * self.steps, np.uint8)
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setenv("SUREFOOT_RENDER_SECONDS", "300")  # so that a busy machine loses no frame
 
 
 @pytest.fixture
-def painted(agent):
+def painted(agent, tmp_path):
     """Makes episodes of `Painted`, as if they had been played with these arguments."""
-    gym.register("test/Painted-v0", Painted)
+    log = tmp_path / "sent"
+    gym.register("test/Painted-v0", Painted, kwargs={"log": log})
 
     def episodes(count=1, steps=10, **arguments):
         env = surefoot.Environment("test/Painted-v0", deadline=steps)
         played = surefoot.rollout(agent, env, count, workers=1).played
-        Painted.sent = 0
+        log.write_text("")
         return played.holding(replace(e, origin=e.origin.but(arguments=arguments)) for e in played)
 
-    episodes.env = Painted
+    episodes.sent = lambda: len(log.read_text())
     yield episodes
     del gym.registry["test/Painted-v0"]

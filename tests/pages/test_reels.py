@@ -85,7 +85,7 @@ def test_a_users_environment_shows_its_own_pictures(painted):
 def test_hardware_and_what_does_not_repeat_itself_show_traces_and_are_sent_nothing(painted, reason):
     episodes = painted(**{reason: True})
     reel = reel_of(episodes[0], episodes.schema)
-    assert (reel.frames[0].picture, painted.env.sent) == (None, 0)
+    assert (reel.frames[0].picture, painted.sent()) == (None, 0)
     assert f"{episodes.schema.observation_names[0]}: 0 to 9" in [shape.text for shape in reel.backdrop]
 
 
@@ -96,7 +96,7 @@ def test_an_episode_that_broke_off_is_shown_and_not_played_again(painted, games,
             episodes.holding(replace(e, **broken) for e in episodes), tmp_path / "a.html", overwrite=True
         )
         assert "The first: It hung." in page.read_text(encoding="utf-8")
-    assert painted.env.sent == 0
+    assert painted.sent() == 0
 
 
 def test_data_cannot_have_a_module_imported(played, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from surefoot.episodes.model import Episode, Episodes
 
 _ROUNDING = 1e-5  # of the frames' range; it depends on an episode's place in its batch
 _OPENING = 8  # frames
-_MOST_COMPARED = 100  # kinds of episode, in looking for luck that the frames do not show
+_MOST_COMPARED = 100  # episodes that show the range, and any luck that the frames hide
 
 
 def distinct(episodes: Episodes) -> Episodes:
@@ -20,11 +20,14 @@ def distinct(episodes: Episodes) -> Episodes:
     draws luck that its observations do not show, and equal episodes are separate trials.
     """
     judged = [episode for episode in episodes if episode.outcome.known]
-    kinds = _kinds(judged)
+    ranges = (
+        np.ptp(np.c_[e.observations, e.actions], axis=0).max() for e in judged[:_MOST_COMPARED] if len(e)
+    )
+    kinds = _kinds(judged, slack := _ROUNDING * float(min(ranges, default=0)))
     if len(kinds) == len(judged):
         return episodes
     common = [judged[kind[0]] for kind in sorted(kinds, key=len, reverse=True)[:_MOST_COMPARED]]
-    if any(_ends_otherwise(*pair) for pair in product(common, repeat=2)):
+    if any(_ends_otherwise(short, long, slack) for short, long in product(common, repeat=2)):
         return episodes
     firsts = {min(kind) for kind in kinds}
     places = iter(range(len(judged)))
@@ -46,19 +49,20 @@ def repeats_note(repeats: int, episodes: int) -> str | None:
     )
 
 
-def _kinds(episodes: list[Episode]) -> list[list[int]]:
-    """The indices of equal episodes. Only those whose means are close are compared."""
-    means = [float(_frames(episode).mean(dtype=np.float64)) if len(episode) else 0 for episode in episodes]
+def _kinds(episodes: list[Episode], slack: float) -> list[list[int]]:
+    """The indices of equal episodes. Only those whose sums are close are compared."""
+    sums = [e.observations.sum(dtype=np.float64) + e.actions.sum(dtype=np.float64) for e in episodes]
     alike: dict[object, list[list[int]]] = {}
-    for index in np.argsort(means, kind="stable").tolist():
+    for index in np.argsort(sums, kind="stable").tolist():
         episode = episodes[index]
-        kinds = alike.setdefault((episode.outcome, len(episode)), [])
-        reach = _slack(frames := _frames(episode))
+        case = episode.name if episode.views else None  # a game's frames hold only its clock
+        kinds = alike.setdefault((episode.outcome, len(episode), case), [])
+        least = sums[index] - slack * (episode.observations.size + episode.actions.size)
         for kind in reversed(kinds):
-            if means[index] - means[kind[0]] > reach:
+            if sums[kind[0]] < least:
                 kinds.append([index])
                 break
-            if _same_task(episode, other := episodes[kind[0]]) and _close(frames, _frames(other), reach):
+            if _begins(episode, episodes[kind[0]], slack):
                 kind.append(index)
                 break
         else:
@@ -66,27 +70,17 @@ def _kinds(episodes: list[Episode]) -> list[list[int]]:
     return [kind for kinds in alike.values() for kind in kinds]
 
 
-def _ends_otherwise(short: Episode, long: Episode) -> bool:
-    if len(short) > len(long) or (len(short), short.outcome) == (len(long), long.outcome):
-        return False
-    frames = _frames(long)
-    return _same_task(short, long) and _close(_frames(short), frames[: len(short)], _slack(frames))
+def _ends_otherwise(short: Episode, long: Episode, slack: float) -> bool:
+    same_ending = (len(short), short.outcome) == (len(long), long.outcome)
+    return len(short) <= len(long) and not same_ending and _begins(short, long, slack)
 
 
-def _same_task(first: Episode, second: Episode) -> bool:
-    return (first.origin, first.deadline) == (second.origin, second.deadline)
-
-
-def _frames(episode: Episode) -> Array:
-    return np.concatenate([episode.observations, episode.actions], axis=1)
-
-
-def _slack(frames: Array) -> float:
-    return _ROUNDING * float(np.ptp(frames, axis=0).max()) if len(frames) else 0.0
-
-
-def _close(first: Array, second: Array, slack: float) -> bool:
-    return bool((np.abs(first - second) <= slack).all())
+def _begins(short: Episode, long: Episode, slack: float) -> bool:
+    """Whether one episode's frames are the first of the other's, in the same task."""
+    pairs = (short.observations, long.observations), (short.actions, long.actions)
+    return all((np.abs(own - other[: len(own)]) <= slack).all() for own, other in pairs) and (
+        (short.origin, short.deadline) == (long.origin, long.deadline)
+    )
 
 
 @dataclass(frozen=True)

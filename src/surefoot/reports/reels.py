@@ -6,12 +6,14 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
+from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control.agent import Agent
 from surefoot.control.loop import by_episode
 from surefoot.encoding.encoder import Situations
 from surefoot.episodes.model import Decisions, Episode, Schema
-from surefoot.reports.fallbacks import Traces, pictures
+from surefoot.reports.filming import Budget, budgeted
+from surefoot.reports.traces import Traces
 from surefoot.tasks.drawings import drawing_of
 from surefoot.tasks.drawings.shapes import AMBER, BLUE, Bounds, Drawing, Shape
 
@@ -76,7 +78,7 @@ class Reel:
 def assorted(episodes: Iterable[Episode], count: int) -> list[Episode]:
     """The first of each task and outcome, then the second of each, and so on."""
     groups: dict[tuple[str, bool], list[Episode]] = {}
-    for episode in episodes:
+    for episode in filter(len, episodes):  # a fault may leave no frame
         task = episode.case.task if episode.views else ""
         groups.setdefault((task, episode.outcome.failed), []).append(episode)
     turns = chain.from_iterable(zip_longest(*(groups[key] for key in sorted(groups))))
@@ -84,18 +86,29 @@ def assorted(episodes: Iterable[Episode], count: int) -> list[Episode]:
 
 
 def reel_of(episode: Episode, schema: Schema, agent: Agent | None = None) -> Reel:
-    """Given the agent that played it, the reel has every candidate, and its chooser's odds for each."""
+    """Given the agent that played it, the reel has every candidate, and its chooser's odds for each.
+
+    That takes time, as do an environment's own pictures. What the budget has no time for is left out.
+    """
+    if not len(episode):
+        raise SurefootError(f"Episode {episode.name} broke off before its first frame. Name another.")
+    with budgeted(1) as budget:
+        return _reel(episode, schema, agent if agent and agent.identity == episode.policy else None, budget)
+
+
+def _reel(episode: Episode, schema: Schema, agent: Agent | None, budget: Budget) -> Reel:
     steps = np.unique(np.linspace(0, len(episode) - 1, _MOST_FRAMES).round().astype(int)).tolist()
+    taken = (agent and _decided_again(agent, episode, schema, budget)) or episode.decisions
+    judge = agent if budget.left > 0 else None
     drawing = drawing_of(episode)
-    filmed = {} if drawing else pictures(episode, schema, set(steps))
+    filmed = {} if drawing else budget.pictures(episode, schema, steps)
+    steps = sorted(filmed) or steps
     if not (drawing or filmed or episode.views):
         drawing = Traces(episode, schema)
-    agent = agent if agent and agent.identity == episode.policy else None
-    taken = (agent and _decided_again(agent, episode, schema)) or episode.decisions
     taken = taken if taken and len(taken.steps) else None
     in_force = np.searchsorted(taken.steps if taken else [], steps, "right") - 1
     decisions = {
-        index: _decision(episode, taken, index, drawing, agent)
+        index: _decision(episode, taken, index, drawing, judge)
         for index in np.unique(in_force[in_force >= 0]).tolist()
         if taken
     }
@@ -127,15 +140,16 @@ def reel_of(episode: Episode, schema: Schema, agent: Agent | None = None) -> Ree
     )
 
 
-def _decided_again(agent: Agent, episode: Episode, schema: Schema) -> Decisions | None:
+def _decided_again(agent: Agent, episode: Episode, schema: Schema, budget: Budget) -> Decisions | None:
     """Most rollouts keep only the chunk played. Draws follow from the seed, so the rest can be had again."""
     if agent.foreign or agent.playing.background or episode.seed is None or episode.decisions is None:
         return None
     limits = np.array(schema.action_limits, np.float32) if schema.action_limits else None
     player = agent.player(np.array([episode.seed]), episode.deadline, limits)
-    commands, decided = zip(
-        *(player.act(seen[None], np.ones(1, bool)) for seen in episode.observations), strict=True
-    )
+    acted = [player.act(seen[None], np.ones(1, bool)) for seen in episode.observations if budget.left > 0]
+    if len(acted) < len(episode):
+        return None
+    commands, decided = zip(*acted, strict=True)
     if not np.allclose(np.concatenate(commands), episode.actions, 1e-3, 1e-4):
         return None
     return by_episode([decision for decision in decided if decision], 1)[0]

@@ -23,6 +23,7 @@ Workers: TypeAlias = int | str | None
 
 _WORTH_SPREADING = 8.0  # seconds of work, below which starting workers costs more than it saves
 _TRIES = 3
+_LOADED = time.monotonic()
 
 
 def spread(
@@ -51,6 +52,11 @@ def spread(
     if waiting:
         with closing(_engine(packed or pack(work), workers, gpu)) as engine:
             yield from _persist(engine, waiting, parts)
+
+
+def age() -> float:
+    """The seconds since this module was loaded, which is as a command begins its work."""
+    return time.monotonic() - _LOADED
 
 
 def check_workers(workers: Workers) -> None:

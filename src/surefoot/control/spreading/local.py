@@ -17,8 +17,9 @@ _idle: list["_Worker"] = []  # kept for the next piece of work, since starting o
 
 
 class Processes:
-    def __init__(self, work: bytes, slots: int, gpu: bool) -> None:
-        self.slots, self._work = slots, work
+    def __init__(self, work: bytes, slots: int, gpu: bool, keep: bool = True) -> None:
+        """Without `keep`, its workers serve no other work afterwards, and end when it is closed."""
+        self.slots, self._work, self._idle = slots, work, _idle if keep else []
         variables = os.environ | WORKER_VARIABLES | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         gpus = [{"CUDA_VISIBLE_DEVICES": name} for name in visible_gpus()] if gpu else [{}]
         self._free = [variables | gpus[slot % len(gpus)] for slot in range(slots)]
@@ -29,8 +30,8 @@ class Processes:
 
     def submit(self, item: bytes) -> Future[bytes]:
         variables = self._free.pop(0)
-        if worker := next((worker for worker in _idle if worker.suits(variables)), None):
-            _idle.remove(worker)
+        if worker := next((worker for worker in self._idle + _idle if worker.suits(variables)), None):
+            (self._idle if worker in self._idle else _idle).remove(worker)
         future = Future[bytes]()
         self._busy[future] = worker = worker or _Worker(variables)
         Thread(target=worker.ask, args=(self._work, item, future), daemon=True).start()
@@ -42,11 +43,11 @@ class Processes:
         if finished.exception():
             code = worker.kill()
             return Died(str(signal.strsignal(-code)) if code < 0 else f"exit code {code}")
-        _idle.append(worker)
+        self._idle.append(worker)
         return finished.result()
 
     def close(self) -> None:
-        for worker in self._busy.values():
+        for worker in [*self._busy.values(), *(() if self._idle is _idle else self._idle)]:
             worker.kill()
 
 

@@ -1,16 +1,21 @@
 """A result as a page, or its episodes as a video."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from surefoot.analysis.advice import Advice
 from surefoot.base.errors import SurefootError
+from surefoot.base.folders import REPORT, is_saved_folder
 from surefoot.base.types import Location
 from surefoot.control.agent import Agent
+from surefoot.control.spreading import age
 from surefoot.episodes.model import Episode, Episodes
+from surefoot.reports.filming import budgeted
 from surefoot.reports.page import check_page, write_page
-from surefoot.reports.reels import assorted, reel_of
+from surefoot.reports.reels import WATCHED, assorted, reel_of
 from surefoot.reports.video import check_video, write_video
 from surefoot.workflows.inputs import AnyAgent, AnyData, as_agent, as_episodes
 from surefoot.workflows.playing import Rollout, Sweep
@@ -37,19 +42,25 @@ def report(
     names them. Stored episodes need the `agent` that played them, to show its chooser's odds.
     """
     check_page(path, overwrite)
-    if isinstance(getattr(result, "played", result), Episodes | str | Path):
-        page = episodes_page(*_watched(result, agent, episodes))
-    elif agent is not None or episodes:
-        raise SurefootError("`agent` and `episodes` are for a report of episodes. Leave them out.")
-    elif isinstance(result, Advice):
-        page = advice_page(result)
-    elif isinstance(result, Sweep):
-        page = sweep_page(result)
-    else:
-        from surefoot.workflows.reporting.learnt import learnt_page  # which imports PyTorch
+    # Nobody asked for a saved folder's own report, so it must not outlast the run that wrote the folder.
+    most = age() / 2 if Path(path).name == REPORT and is_saved_folder(Path(path).parent) else inf
+    with _drawing():
+        if isinstance(getattr(result, "played", result), Episodes | str | Path):
+            played, player, named = _watched(result, agent, episodes)
+            with budgeted(len(named) or min(len(played), WATCHED), most):
+                page = episodes_page(played, player, named)
+        elif agent is not None or episodes:
+            raise SurefootError("`agent` and `episodes` are for a report of episodes. Leave them out.")
+        elif isinstance(result, Advice):
+            page = advice_page(result)
+        elif isinstance(result, Sweep):
+            page = sweep_page(result)
+        else:
+            from surefoot.workflows.reporting.learnt import learnt_page  # which imports PyTorch
 
-        page = learnt_page(result)
-    write_page(page, path, overwrite)
+            with budgeted(WATCHED, most):
+                page = learnt_page(result)
+        write_page(page, path, overwrite)
     return Path(path)
 
 
@@ -64,10 +75,23 @@ def video(
     """Write a .gif or .mp4 of four episodes, of each outcome in turn, or of those named. See `report`."""
     check_video(path, overwrite)
     played, player, named = _watched(result, agent, episodes)
-    write_video(
-        [reel_of(e, played.schema, player) for e in named or assorted(played, _FILMED)], path, overwrite
-    )
+    shown = named or assorted(played if played.frames else played.without_faults(), _FILMED)
+    with _drawing():
+        with budgeted(len(shown)):
+            reels = [reel_of(episode, played.schema, player) for episode in shown]
+        write_video(reels, path, overwrite)
     return Path(path)
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    """Whatever goes wrong in drawing is an error that a command survives, with its result."""
+    try:
+        yield
+    except (SurefootError, OSError):
+        raise
+    except Exception as error:
+        raise SurefootError(f"It could not be drawn: {type(error).__name__}: {error}") from error
 
 
 def _watched(

@@ -1,0 +1,185 @@
+"""An environment's own pictures of an episode, from sending its commands again.
+
+A renderer may abort, hang or crawl. So it runs in a process of its own, and a page's reels share one budget.
+"""
+
+import io
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from surefoot.base.errors import SurefootError
+from surefoot.base.progress import announce
+from surefoot.control.observations import flatten
+from surefoot.control.recipe import Env, Recipe
+from surefoot.control.spreading.aside import Aside
+from surefoot.control.spreading.jobs import Died
+from surefoot.episodes.model import Episode, Schema
+
+_VARIABLE, _SECONDS = "SUREFOOT_RENDER_SECONDS", 10.0  # for all the reels of a page or a video
+_LEAST_SECONDS = 1.0  # in which a process could start and draw something
+_PLANNED = 0.85  # of the time left, so that a slow frame does not cost the reel
+_LARGEST = (480, 400)  # pixels
+
+
+def render_seconds(most: float = math.inf) -> float:
+    """The user's own budget, or else the usual one, but no more than `most`."""
+    if not (text := os.environ.get(_VARIABLE)):
+        return min(_SECONDS, most)
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text)
+    raise SurefootError(f"{_VARIABLE} must be a number of seconds, 0 or more (got {text!r}).")
+
+
+class Budget:
+    """The time that is left for so many reels, and the process that films them."""
+
+    def __init__(self, seconds: float, reels: int) -> None:
+        self._seconds, self._ends, self._reels = seconds, time.time() + seconds, reels
+        self._aside: Aside | None = None
+        self._hopeless: set[str] = set()  # environments that give no pictures
+
+    @property
+    def left(self) -> float:
+        return self._ends - time.time()
+
+    def pictures(self, episode: Episode, schema: Schema, steps: Sequence[int]) -> dict[int, bytes]:
+        """A JPEG of as many of these steps as there is time for, the first and last included. Or else none.
+
+        Nothing is sent to hardware or to what broke off, and no module is imported because data names it.
+        """
+        origin, seed = episode.origin, episode.case.seed if episode.views else episode.seed
+        spec = origin and gym.registry.get(origin.env.rpartition(":")[2])
+        reels, self._reels = max(self._reels, 1), self._reels - 1
+        if not (origin and spec) or spec.nondeterministic or seed is None or episode.fault:
+            return {}
+        if (task := f"{spec.id} {origin.arguments}") in self._hopeless:
+            return {}
+        if self.left < (0 if self._aside else _LEAST_SECONDS):
+            return {}
+        recipe = Recipe(spec.id, origin.arguments)
+        recipe.spec = spec
+        shot = _Shot(task, recipe, seed, replace(episode, decisions=None), schema, steps, self._ends, reels)
+        try:
+            self._aside = self._aside or Aside(_Camera())
+            filmed: dict[int, bytes] | Died | None = self._aside.ask(shot, self.left)
+        except Exception as error:  # a renderer may want a screen or a package, and the page does without
+            announce(f"{origin.env} gave no pictures of episode {episode.name}: {error}")
+            return {}
+        if isinstance(filmed, dict):
+            return filmed
+        self._hopeless.add(task)
+        if isinstance(filmed, Died):
+            why = f"its renderer ended its process ({filmed.how}). It may need a screen, or a headless mode"
+            if self.left <= 0:
+                why = f"it needs over {self._seconds:.2g} s. To wait longer, set {_VARIABLE}"
+            announce(f"{origin.env} gave no pictures of episode {episode.name}: {why}.")
+            self._aside = None
+        return {}
+
+    def close(self) -> None:
+        if self._aside:
+            with closing(self._aside), suppress(Exception):
+                self._aside.ask(None, min(self.left, _LEAST_SECONDS))
+
+
+_budget = ContextVar[Budget | None]("budget", default=None)
+
+
+@contextmanager
+def budgeted(reels: int, most: float = math.inf) -> Iterator[Budget]:
+    """The reels that are made inside this block share a budget: that of an outer block, if there is one."""
+    if outer := _budget.get():
+        yield outer
+        return
+    with closing(Budget(render_seconds(most), reels)) as budget:
+        token = _budget.set(budget)
+        try:
+            yield budget
+        finally:
+            _budget.reset(token)
+
+
+@dataclass(frozen=True)
+class _Shot:
+    task: str
+    recipe: Recipe
+    seed: int
+    episode: Episode
+    schema: Schema
+    steps: Sequence[int]
+    ends: float  # the time at which the budget does
+    reels: int  # that share what is left of it, this one included
+
+
+class _Camera:
+    """In the other process. It keeps the latest environment, since one may take seconds to make."""
+
+    _task: str | None = None
+    _env: Env | None = None
+
+    def __call__(self, shot: _Shot | None) -> dict[int, bytes] | None:
+        """None if the environment has no pictures. With no shot, it is closed."""
+        if shot is None or shot.task != self._task:
+            env, self._env, self._task = self._env, None, None
+            if env:
+                env.close()
+        if shot is None:
+            return None
+        if self._task is None:
+            self._task, self._env = shot.task, None  # if it cannot be made, once is enough
+            self._env = _rendering(shot.recipe)
+        return _filmed(self._env, shot) if self._env else None
+
+
+def _rendering(recipe: Recipe) -> Env | None:
+    env = recipe.make()
+    hardware = env.metadata.get("hardware") or env.unwrapped.metadata.get("hardware")
+    if env.render_mode == "rgb_array" and not hardware:
+        return env
+    env.close()
+    able = "rgb_array" in env.metadata.get("render_modes", ()) and not hardware
+    return recipe.make(render_mode="rgb_array") if able else None
+
+
+def _filmed(env: Env, shot: _Shot) -> dict[int, bytes]:
+    """After each picture, those that there is time for are spread evenly over the steps that are left."""
+    episode, space, wanted = shot.episode, env.action_space, set(shot.steps)
+    seen, last = env.reset(seed=shot.seed)[0], max(wanted)
+    taken, due, ends, stepping, rendering = {}, 0, math.inf, 0.0, 0.0
+    for step, command in enumerate(episode.actions):
+        if not episode.views:
+            numbers = flatten(seen, shot.schema)
+            if not np.allclose(numbers, episode.observations[step, : len(numbers)], 1e-4, 1e-4):
+                raise ValueError(f"it does not repeat itself, from step {step}")
+        if step == last or (step in wanted and step >= due):
+            started, taken[step], now = time.time(), _jpeg(env), time.time()
+            if step:
+                rendering += now - started
+                spare = ends - now - stepping / step * (last - step)
+                due = step + math.floor((last - step) / max(spare * (len(taken) - 1) / (rendering + 1e-9), 1))
+            else:  # the first picture pays for starting the renderer, so the second tells what one costs
+                ends = now + _PLANNED * (shot.ends - now) / shot.reels
+                due = 1 if shot.ends - now > 3 * (now - started) else last
+        if step == last:
+            break
+        started = time.time()
+        seen = env.step(command.astype(space.dtype).reshape(space.shape or ()))[0]
+        stepping += time.time() - started
+    return taken
+
+
+def _jpeg(env: Env) -> bytes:
+    picture, file = Image.fromarray(np.asarray(env.render(), np.uint8)).convert("RGB"), io.BytesIO()
+    picture.thumbnail(_LARGEST)
+    picture.save(file, "JPEG", quality=80)
+    return file.getvalue()
