@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import check_output
+from surefoot.base.folders import check_output, require_no_part
 from surefoot.base.types import Location
 
 
@@ -17,6 +17,7 @@ def check_file(path: Location, overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise SurefootError(f"{path} is not an ordinary file. Choose another name.")
     if path.exists() and overwrite:
+        require_no_part(path)
         path = path.resolve().with_name(f".{path.name}.unfinished")  # only its folder must be writable
     check_output(path, overwrite=False)
 

@@ -28,6 +28,7 @@ REPORT_DRAFT = f".{REPORT}.unfinished-"  # what a kill may leave of one
 WROTE = "wrote-"  # and a hash: in a run's progress, marks its output as its own
 
 _RECORDINGS = ("episodes", "journal", "questions")  # of any size, and linked to from the Hub's cache
+_ALIKE = {"game agent": "agent", "game model": "critic"}
 _LARGEST_WEIGHTS = 2**36  # bytes
 _NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
@@ -51,6 +52,8 @@ def check_output(path: Location, overwrite: bool) -> None:
     parent = next(folder for folder in path.resolve().parents or [path] if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise SurefootError(f"Cannot write {path}: {parent} is not a writable folder.")
+    if not path.exists():
+        require_no_part(path)
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
     if not overwrite:
@@ -63,6 +66,29 @@ def check_output(path: Location, overwrite: bool) -> None:
         )
 
 
+def require_like(path: Location, kind: Kind) -> None:
+    """A saved folder is replaced only by its like: never recordings by an agent, say."""
+    if (found := kind_of(path)) and _ALIKE.get(found, found) != _ALIKE.get(kind, kind):
+        raise SurefootError(
+            f"{path} already exists and holds a saved {found!r}, which {kind!r} never replaces, even with "
+            "--overwrite. Choose another name, or remove it yourself."
+        )
+
+
+def require_no_part(path: Path) -> None:
+    """Refuse a name that the saved folder above it would take for one of its own files."""
+    final = path.resolve()
+    for folder in final.parents[:2]:
+        name = final.relative_to(folder).as_posix()
+        if (name == MANIFEST or _is_ours(name) or _is_ours(f"{name}/")) and is_saved_folder(folder):
+            raise SurefootError(f"{path} would spoil the saved folder {folder}. Write it somewhere else.")
+
+
+def is_listed(folder: Path, path: Path) -> bool:
+    """Whether a path in a saved folder is one of its files, or holds one."""
+    return any((folder / name).is_relative_to(path) for name in _manifest(folder).files)
+
+
 @contextmanager
 def new_folder(
     path: Location, kind: Kind, config: Settings | Callable[[], Settings], overwrite: bool = False
@@ -71,6 +97,7 @@ def new_folder(
 
     A `config` that is a function is called once the folder is filled.
     """
+    require_like(path, kind)
     check_output(path, overwrite)
     final = Path(path).resolve()
     scratch = final.with_name(f".{final.name}.unfinished")
@@ -88,7 +115,8 @@ def new_folder(
             draft.mkdir()
             yield draft
             _seal(draft, kind, config() if callable(config) else config)
-            check_output(path, overwrite)  # another run may have taken the name meanwhile
+            require_like(path, kind)  # another run may have taken the name meanwhile
+            check_output(path, overwrite)
             if (progress := Path(f"{final}.unfinished")) in held:
                 (progress / f"{WROTE}{folder_hash(draft)}").touch()
             if final.exists():

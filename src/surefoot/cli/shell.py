@@ -19,7 +19,9 @@ from surefoot.base.progress import SafeConsole, printable, show_progress
 from surefoot.base.resuming import is_own_output, resumable
 from surefoot.base.trust import trust
 from surefoot.cli.options import GROUPS, Resume
+from surefoot.cli.outputs import check_outputs
 from surefoot.cli.stopping import stoppable
+from surefoot.cli.streams import answer_stream
 
 _KEEPING = ("rollout", "train", "improve")
 _RESUMING = (*_KEEPING, "experiment")  # which keeps its own progress, and always resumes
@@ -54,7 +56,10 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
 
     @wraps(function)
     def run(as_json: bool, **values: Any) -> None:
+        answers = answer_stream()
         try:
+            if title != "experiment":  # which knows its inputs, and replaces nothing when it resumes
+                check_outputs(title, values)
             with (
                 stoppable(),
                 redirect_stdout(sys.stderr),  # an environment may print
@@ -68,7 +73,8 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
         except (SurefootError, OSError) as error:
             print(printable(f"Error: {error}"), file=sys.stderr)
             raise typer.Exit(2) from error
-        _show(answer, as_json)
+        with redirect_stdout(answers):
+            _show(answer, as_json)
         if answer.failed:
             raise typer.Exit(1)
 
@@ -85,7 +91,7 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
 
 def _show(answer: Answer, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(answer.result, default=plain, allow_nan=False))
+        print(json.dumps(answer.result, default=plain, allow_nan=False), flush=True)
         return
     console = SafeConsole(markup=False, highlight=False, emoji=False)
     for part in answer.shown:

@@ -13,6 +13,7 @@ from surefoot.base.claims import LOCK, claim
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import REPORT, REPORT_DRAFT, check_output, is_report, new_folder
 from surefoot.base.networks import pick_device
+from surefoot.base.overlaps import require_apart
 from surefoot.base.progress import announce
 from surefoot.base.source import archive_source, source_hash
 from surefoot.base.types import Location
@@ -41,6 +42,8 @@ def experiment(
     """Run the experiment that a TOML file declares. Run it again to resume; `overwrite` starts afresh."""
     declared, out = Declaration.read(file), Path(out)
     check_workers(workers)
+    for source in _inputs(declared, Path(file)) if overwrite else ():
+        require_apart(out, source)
     gpus, cohort = _gpus(device, workers), _cohort(declared, Path(file).parent)
     on_gpu = bool(gpus) or not (is_cluster(workers) or pick_device(device).type == "cpu")
     device = device if on_gpu else "cpu"
@@ -63,6 +66,11 @@ def experiment(
             workers = workers or (max(gpus, 1) if on_gpu else None)
             _spread(steps, arms, modules, device, workers, gpu=bool(gpus))
     return summarize(out)
+
+
+def _inputs(declared: Declaration, file: Path) -> list[Path]:
+    """The experiment's file, and the cases that it names."""
+    return [file, file.parent / declared.cases.file] if declared.cases.file else [file]
 
 
 def _gpus(device: str, workers: Workers) -> int:
