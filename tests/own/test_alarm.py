@@ -40,9 +40,11 @@ def test_recall_and_lead_match_a_hand_worked_case():
 
 
 def test_an_agent_sounds_as_score_says_it_does(agent, gusty):
-    agent = agent.but(horizon=8)
-    learning, held_out, fresh = (surefoot.rollout(agent, gusty, 200, seed=seed).played for seed in range(3))
-    critic = surefoot.train(learning, steps=300).critic
+    agent = agent.but(horizon=4)
+    learning, held_out, fresh = (
+        surefoot.rollout(agent, gusty, count, seed=seed).played for seed, count in enumerate((2000, 200, 300))
+    )
+    critic = surefoot.train(learning, steps=1500).critic
     with pytest.raises(SurefootError, match="needs 230 held-out successes"):
         surefoot.attach(agent, critic, alarm_rollouts=held_out, false_alarms=0.01)
     warning = surefoot.attach(agent, critic, alarm_rollouts=held_out, false_alarms=0.2)
@@ -54,5 +56,5 @@ def test_an_agent_sounds_as_score_says_it_does(agent, gusty):
         sounded.append(warning.alarm)
     scored = surefoot.score(warning.forecaster, fresh).alarm
     assert np.mean(sounded, where=fresh.succeeded) == scored.false_alarms <= 0.25
-    assert np.mean(sounded, where=~fresh.succeeded) == scored.recall > 0
+    assert np.mean(sounded, where=~fresh.succeeded) == scored.recall > 1.5 * scored.false_alarms
     assert surefoot.score(warning.forecaster, held_out).alarm is None

@@ -73,10 +73,10 @@ def test_score_and_validate_only(shell, inside):
     assert shell.json("train", "--input", "rollouts", "--validate-only")["episodes"] == 60
 
 
-def test_improve_learns_from_rollouts_with_no_environment(shell, inside, tmp_path):
+def test_improve_reads_rollouts_with_no_environment(shell, inside, tmp_path):
     result = shell.json("improve", "agent", "--rollouts", "rollouts", "--out", tmp_path / "better")
     assert (result["episodes_used"], result["improved"]) == (60, None)
-    assert surefoot.load(tmp_path / "better").chooser
+    assert surefoot.load(tmp_path / "better").valid_forecaster
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
-from types import SimpleNamespace
+import re
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import surefoot
-from surefoot import SurefootError
+from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
 from surefoot.workflows.improving import Round, keep
 
 
@@ -42,25 +42,65 @@ def test_the_improved_agent_states_its_odds_until_it_is_changed(demo):
     assert improved.forecaster.settings.policies == (improved.identity,)
 
 
+def test_the_demo_shows_odds_that_move_and_claims_only_what_they_show(demo):
+    folder, result = demo
+    played = surefoot.rollout(
+        folder / "fitted", surefoot.Environment("surefoot/Slalom-v0", {"gust": 0.08}), 40
+    )
+    assert np.median([np.ptp(episode.decisions.forecasts) for episode in played.played]) > 0.2
+    assert result["forecast"]["brier"] < 0.99 * result["forecast"]["time_brier"]
+    assert "-0.0" not in re.sub(
+        r"(?s)<script.*?</script>|<style.*?</style>|<[^>]*>", "", (folder / "report.html").read_text("utf-8")
+    )
+
+
+def test_a_short_log_from_a_stormier_day_does_not_spoil_the_demos_agent(demo):
+    improved, stormy = (
+        surefoot.load(demo[0] / "improved"),
+        surefoot.Environment("surefoot/Slalom-v0", {"gust": 0.12}),
+    )
+    log = surefoot.rollout(improved, stormy, 60, seed=2).played
+    assert surefoot.improve(improved, rollouts=log, seed=2).agent.identity == improved.identity
+
+
 def measured(*rounds):
+    """Rounds of 200 episodes. The failures run out of time, and the successes take about so many steps."""
+    rng, schema = np.random.default_rng(0), Schema(observation_names=("x",), action_names=("u",))
+
+    def episode(won, steps):
+        frames = rng.random((steps + rng.integers(5) if won else 30, 1))
+        return Episode("", frames, frames, Outcome.SUCCESS if won else Outcome.TIMEOUT)
+
     return [
-        Round(plays, 200, wins / 200, None, None, SimpleNamespace(succeeded=np.arange(200) < wins))
-        for plays, wins in rounds
+        Round(
+            plays,
+            200,
+            wins / 200,
+            None,
+            None,
+            Episodes([episode(i < wins, steps) for i in range(200)], schema),
+        )
+        for plays, wins, steps in rounds
     ]
 
 
 @pytest.mark.parametrize(
-    ("later", "kept"),
+    ("given", "later", "kept"),
     [
-        ([("choosing", 90), ("choosing", 100)], 0),
-        ([("exploring", 190), ("choosing", 99)], 0),
-        ([("choosing", 180), ("choosing", 178)], 2),
-        ([("choosing", 180), ("choosing", 120)], 1),
+        (100, [("choosing", 90, 20), ("choosing", 100, 20)], 0),
+        (100, [("exploring", 190, 20), ("choosing", 99, 20)], 0),
+        (100, [("choosing", 180, 20), ("choosing", 178, 20)], 2),
+        (100, [("choosing", 180, 20), ("choosing", 120, 20)], 1),
+        (100, [("choosing", 112, 20)], 0),
+        (100, [("choosing", 117, 20), ("choosing", 118, 20), ("choosing", 119, 20)], 3),
+        (190, [("choosing", 192, 10)], 1),
+        (190, [("choosing", 186, 10)], 0),
+        (100, [("choosing", 101, 10)], 0),
     ],
 )
-def test_an_agent_that_measured_worse_is_never_kept(later, kept):
-    history = measured(("as given", 100), *later)
-    assert keep(history) is history[kept]
+def test_an_agent_is_kept_only_if_it_is_shown_to_succeed_more_or_as_often_and_sooner(given, later, kept):
+    history = measured(("as given", given, 20), *later)
+    assert keep(history)[0] is history[kept]
 
 
 def test_with_no_gain_it_says_so_and_hands_back_the_same_agent(agent):

@@ -75,7 +75,8 @@ def test_a_saved_critic_scores_alike_and_never_on_its_own_episodes(tmp_path):
     run = surefoot.train(seen, steps=20)
     run.critic.save(tmp_path / "critic")
     assert surefoot.score(tmp_path / "critic", fresh) == surefoot.score(run.critic, fresh)
-    assert surefoot.score(run.critic, seen).episodes == run.test.episodes == 6
+    assert surefoot.score(run.critic, seen).episodes == 6
+    assert (run.test.episodes, run.test.cross_validated) == (60, True)
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,14 @@ def scores(score: "Score") -> Table:
     interval = " ({:.3f} to {:.3f})".format(*score.brier_interval) if score.brier_interval else ""
     return facts(
         {
-            "Judged on": f"{score.decisions} decisions of {score.episodes} episodes that it has not seen",
+            "Judged on": f"{score.decisions} decisions of {score.episodes} episodes"
+            + (", by cross-validation" if score.cross_validated else " that it has not seen"),
+            "States": "the plain success rate, as its network showed no more skill"
+            if score.plain_rate
+            else None,
+            "Unknown": f"at {score.unknown} decisions, far from all that it has seen"
+            if score.unknown
+            else None,
             "Brier": f"{score.brier:.3f}{interval}; lower is better",
             "Baselines": f"{score.prior_brier:.3f} for a constant, {score.time_brier:.3f} by time alone",
             "NLL": f"{score.nll:.3f}",

@@ -113,6 +113,8 @@ class _Collection:
         self._played: dict[int, dict[int | None, Episode]] = {i: {} for i in range(len(playing.actors))}
         self._reported = self._any_sound = False
         self._deaths = 0
+        if journal:
+            journal.admit(layout)
 
     def run(self, workers: Workers, live: bool = False) -> Iterator[tuple[int, list[Episode]]]:
         """`live` episodes are played here, on every thread, and a fault ends the run."""
@@ -147,6 +149,9 @@ class _Collection:
                 self._add(
                     keys[key][0], [e for e in episodes if e.seed in wanted], keys[key][1] and bool(stores)
                 )
+        for played in self._played.values():  # with nothing but faults, resuming could never get any further
+            if len(played) == len(self._seeds) and all(episode.fault for episode in played.values()):
+                played.clear()
         jobs = (
             _Job(a, b, tuple(s for s in self._playing.blocks[b][1].tolist() if s not in self._played[a]))
             for a, b in pairs

@@ -46,9 +46,8 @@ def successes_needed(false_alarms: float) -> int:
 
 def set_alarm(stated: Array, owners: Array, episodes: Episodes, false_alarms: float) -> Alarm | None:
     """From the probability stated at each decision of held-out episodes. None if too few succeeded."""
-    lowest = np.minimum.reduceat(stated, np.searchsorted(owners, np.arange(len(episodes))))[
-        episodes.succeeded
-    ]
+    starts = np.searchsorted(owners, np.arange(len(episodes)))
+    lowest = np.minimum.reduceat(np.nan_to_num(stated), starts)[episodes.succeeded]
     rank = np.count_nonzero(bdtr(np.arange(len(lowest)), len(lowest), false_alarms) <= 1 - _CONFIDENCE)
     if not rank:
         return None
@@ -61,7 +60,7 @@ def set_alarm(stated: Array, owners: Array, episodes: Episodes, false_alarms: fl
 
 
 def first_sounded(alarm: Alarm, stated: Array, steps: Array, owners: Array) -> Array:
-    """Each episode's first step with a probability below the threshold, or infinity."""
+    """Each episode's first step with a probability that is below the threshold or unknown; or infinity."""
     sounded = np.full(owners[-1] + 1, np.inf)
-    np.minimum.at(sounded, owners, np.where(stated < alarm.threshold, steps, np.inf))
+    np.minimum.at(sounded, owners, np.where(stated >= alarm.threshold, np.inf, steps))
     return sounded

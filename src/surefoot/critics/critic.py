@@ -1,6 +1,7 @@
 """The critic with a numeric backbone, and its saved folder."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,11 +65,27 @@ class Critic(Network):
         rows, left = (torch.split(tensor(values, self.device), _MOST_ROWS) for values in (inputs, steps_left))
         return torch.cat(list(map(self, rows, left))).cpu().double().sigmoid().numpy()
 
-    def judge(self, at: Situations, steps_left: int, chunks: Array) -> Array:
+    def judge(self, at: Situations, steps_left: int | Array, chunks: Array) -> Array:
         """(B, K) the probability of success for each of the (B, K, L, A) candidates."""
         inputs = self.foresight.look_ahead(at, chunks[:, :, : self.settings.horizon])
         rows = inputs.reshape(-1, inputs.shape[2])
-        return self.answer(rows, np.full(len(rows), steps_left)).reshape(inputs.shape[:2])
+        left = np.full(len(at), steps_left).repeat(chunks.shape[1])
+        return self.answer(rows, left).reshape(inputs.shape[:2])
+
+    def forecast(self, at: Situations, step: int, deadline: int, chunks: Array) -> Array:
+        """(B,) the odds to state for the (B, L, A) chunks that are played. NaN where they are not known."""
+        experience, steps = self.settings.experience, np.full(len(at), step)
+        if experience is None:
+            return self.judge(at, deadline - step, chunks[:, None])[:, 0]
+        if experience.skilled:  # by the clock that it learnt with
+            base = self.judge(at, self.settings.deadline - step, chunks[:, None])[:, 0]
+        else:
+            base = experience.plain_rate(steps)
+        return np.asarray(experience.bounded(base, at.observations, steps, np.array(deadline)))
+
+    def but(self, **changes: Any) -> "Critic":
+        """A copy with other settings."""
+        return Critic.restore(self.settings.model_copy(update=changes), self.weights())
 
     def save(self, path: Location, overwrite: bool = False) -> None:
         with new_folder(path, "critic", self.settings, overwrite) as folder:

@@ -15,6 +15,7 @@ from surefoot.encoding.encoder import Situations
 from surefoot.episodes.model import Decisions, Episode, Episodes, Outcome
 
 FEWEST_EPISODES = 4  # one each to select and to test on, and two to learn from
+_FOLDS = 3
 _ROWS_AT_ONCE = 2**16
 
 
@@ -125,6 +126,12 @@ def split(episodes: Episodes, rng: np.random.Generator) -> tuple[Episodes, Episo
     parts = np.setdiff1d(order, held), held[0::2], held[1::2]
     train, development, test = (episodes.holding(episodes[i] for i in part) for part in parts)
     return train, development, test
+
+
+def folds(episodes: Episodes, rng: np.random.Generator) -> list[Array]:
+    """Masks that hold out each episode once, each with its share of the successes."""
+    places = np.lexsort((rng.random(len(episodes)), episodes.succeeded)).argsort()
+    return [places % _FOLDS == fold for fold in range(_FOLDS)]
 
 
 def _chances(episode: Episode, horizon: int) -> int:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from surefoot.base.types import Settings
+from surefoot.critics.experience import Experience
 from surefoot.encoding.encoder import Encoder
 
 Loss = Literal["brier", "ce", "paired_brier_pg"]
@@ -47,6 +48,7 @@ class CriticSettings(Settings):
     patience: PositiveFloat | None = None  # steps; see `Critic`
     training: Training = Training()
     alarm: Alarm | None = None
+    experience: Experience | None = None  # without it, the network's answer is stated as it is
     selected_step: NonNegativeInt = 0
     policies: tuple[str | None, ...] = ()  # the identity of each agent that it learnt from
     seen: tuple[str, ...] = ()  # fingerprints of the episodes that it was trained or selected on

@@ -58,7 +58,7 @@ class Course:
 
     def teach(self, agent: Agent, episodes: Episodes, steps: int | None = None, turn: int = 0) -> Agent:
         """The agent with its chooser trained on. The last step is kept: NLL says little about choosing."""
-        horizon, start = agent.playing.reach, agent.chooser
+        horizon, start, episodes = agent.playing.reach, agent.chooser, episodes.own()
         if start and (start.settings.encoder, start.settings.horizon) != (agent.encoder, horizon):
             start = None
         training = self.training_for(agent).but(steps=steps, seed=self.training.seed + turn)

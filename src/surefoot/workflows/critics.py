@@ -1,7 +1,7 @@
 """Training a critic, and giving it to an agent."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from surefoot.base.draws import generator
@@ -12,7 +12,6 @@ from surefoot.control.agent import Agent
 from surefoot.control.executors import EXECUTORS
 from surefoot.critics.alarm import FALSE_ALARMS, check_false_alarms
 from surefoot.critics.critic import Critic
-from surefoot.critics.fitting import fit_critic
 from surefoot.critics.questions import count_decisions, deadline_of, labelled, split
 from surefoot.critics.settings import Training
 from surefoot.encoding.encoder import Encoder
@@ -20,24 +19,11 @@ from surefoot.encoding.preset import Preset
 from surefoot.episodes.model import Episodes
 from surefoot.tasks.presets import find_preset
 from surefoot.workflows.choosers import NO_CHOICE, offers_a_choice
+from surefoot.workflows.forecasters import TrainingRun, train_and_test
 from surefoot.workflows.inputs import AnyAgent, AnyData, as_agent, as_episodes
-from surefoot.workflows.scoring import AnyCritic, Score, as_critic, score, unseen, with_alarm
+from surefoot.workflows.scoring import AnyCritic, as_critic, unseen, with_alarm
 
 _LOG_HORIZON = 8  # the steps of a chunk, in a log that has no decisions
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    selected_step: int
-    steps: int
-    horizon: int
-    train_episodes: int
-    development_episodes: int
-    development_nll: dict[int, float]
-    target_refreshes: int
-    target_inferences: int
-    test: Score
-    critic: Critic = field(repr=False)
 
 
 def train(
@@ -74,35 +60,6 @@ def validate(
     split(episodes, generator(0, "split"))
     decisions = count_decisions(episodes, horizon)
     return {"episodes": len(episodes), "successes": int(episodes.succeeded.sum()), "decisions": decisions}
-
-
-def train_and_test(
-    episodes: Episodes,
-    encoder: Encoder,
-    horizon: int,
-    deadline: int,
-    training: Training,
-    device: str,
-    false_alarms: float | None = None,
-) -> TrainingRun:
-    """Split labelled episodes three ways: train on the first, select on the second, score on the third."""
-    learning, development, test = split(episodes, generator(training.seed, "split"))
-    trained = fit_critic(
-        learning, encoder, horizon, deadline, training, development=development, device=device
-    )
-    critic = with_alarm(trained.critic, development + test, false_alarms)
-    return TrainingRun(
-        selected_step=trained.critic.settings.selected_step,
-        steps=max(trained.development_nll, default=0),
-        horizon=horizon,
-        train_episodes=len(learning),
-        development_episodes=len(development),
-        development_nll=trained.development_nll,
-        target_refreshes=len(trained.target_refreshes),
-        target_inferences=trained.target_inferences,
-        test=score(critic, test),
-        critic=critic,
-    )
 
 
 def attach(
@@ -157,7 +114,7 @@ def attach(
         raise SurefootError("This critic ranks chunks and does not read the clock. Add --choose.")
     if critic.settings.policies == (None,):
         announce("The log does not say which policy played. The forecasts hold only if it was this agent.")
-        critic = Critic.restore(critic.settings.but(policies=(agent.identity,)), critic.weights())
+        critic = critic.but(policies=(agent.identity,))
     if critic.settings.policies != (agent.identity,):
         raise SurefootError(f"This critic cannot forecast for this agent: {_why_not(agent, critic)}")
     return replace(agent, forecaster=critic)
@@ -176,7 +133,7 @@ def require_both_outcomes(episodes: Episodes) -> None:
 def _prepare(
     given: Episodes, preset: Preset | Location | None, horizon: int | None, deadline: int | None
 ) -> tuple[Episodes, Encoder, int, int]:
-    known, episodes = find_preset(preset).but(horizon=horizon), labelled(given)
+    known, episodes = find_preset(preset).but(horizon=horizon), labelled(given).own()
     require_both_outcomes(episodes)
     if unknown := Counter(episode.outcome.value for episode in given if not episode.outcome.known):
         announce(f"Leaving out {unknown.total()} episodes that have no outcome ({', '.join(unknown)}).")

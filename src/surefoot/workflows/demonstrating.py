@@ -17,6 +17,7 @@ from surefoot.reports.page import Chart, Fact, Page, Section, ends, rate, write_
 from surefoot.reports.reels import WATCHED, assorted, reel_of
 from surefoot.tasks.drawings.shapes import BLUE, GREY
 from surefoot.tasks.showcase import SHOWCASE
+from surefoot.workflows.critics import attach, train
 from surefoot.workflows.fitting import fit
 from surefoot.workflows.improving import Improvement, improve
 from surefoot.workflows.playing import Rollout, Sweep, rollout, sweep
@@ -27,6 +28,7 @@ from surefoot.workflows.reporting.sweep import success_chart
 from surefoot.workflows.scoring import Score, score
 
 _RECORDINGS, _BUDGET, _ROUNDS, _TESTS = 80, 400, 5, 500
+_WATCHED_FOR_ODDS = 2000
 _HORIZONS = (1, 2, 4, 8, 12, 20)
 _BEFORE, _AFTER = "Best horizon", "With the critic"
 
@@ -43,7 +45,7 @@ class Demo:
     success_after: float
     interval_after: Interval
     episodes_used: int
-    forecast: Score
+    forecast: Score  # of the policy alone
     report: str
 
 
@@ -60,6 +62,9 @@ def demo(out: Location, *, seed: int = 0, device: str = "auto", overwrite: bool 
     swept = sweep(fitted, env, _TESTS, _HORIZONS, seed=seed, workers=1)
     fitted = fitted.but(horizon=swept.best.horizon)
     announce(f"The best horizon is {swept.best.horizon}, with {swept.best.success_rate:.1%} success.")
+    # The improved agent will fail too seldom to show what a forecaster can do, and this one fails often.
+    watched = rollout(fitted, env, _WATCHED_FOR_ODDS, keep_candidates=False, seed=seed + 1, workers=1).played
+    fitted = attach(fitted, train(watched, steps=1500, td_n_step=8, seed=seed, device=device).critic)
     improved = improve(fitted, env, _BUDGET, rounds=_ROUNDS, seed=seed, device=device, workers=1)
 
     before, after, nearest, tracked = (
@@ -71,8 +76,8 @@ def demo(out: Location, *, seed: int = 0, device: str = "auto", overwrite: bool 
             fitted.but(executor="track"),
         )
     )
-    assert improved.agent.forecaster
-    forecast = score(improved.agent.forecaster, after.played)
+    assert fitted.forecaster
+    forecast = score(fitted.forecaster, before.played)
     played = {_BEFORE: before, "Nearest frame": nearest, "Executor track": tracked, _AFTER: after}
     page = _page(recorded, swept, improved, played, forecast)
     with new_folder(out, "demo", DemoSettings(seed=seed), overwrite) as folder:
@@ -101,7 +106,7 @@ def _page(
         Fact(_AFTER, rate(after.success_rate), ends(after.interval)),
         Fact("Rollouts learnt from", f"{improved.episodes_used:,}", f"in {len(improved.rounds)} rounds"),
         Fact(
-            "Brier score of its odds", f"{forecast.brier:.3f}", f"{forecast.prior_brier:.3f} for a constant"
+            "Brier score, policy alone", f"{forecast.brier:.3f}", f"{forecast.prior_brier:.3f} for a constant"
         ),
     ]
     rates = [
@@ -114,6 +119,11 @@ def _page(
         for name, each in played.items()
     ]
     reels = [reel_of(e, after.played.schema, improved.agent) for e in assorted(after.played, WATCHED)]
+    trust, moving = forecast_sections(forecast)
+    whose = (
+        f"These are the odds of the policy alone, learnt from {_WATCHED_FOR_ODDS:,} more of its rollouts. "
+        "The improved agent fails too seldom to learn that much from."
+    )
     sections = [
         Section(
             "Before and after",
@@ -139,7 +149,8 @@ def _page(
             ],
         ),
         rounds_section(improved),
-        forecast_sections(forecast)[0],
+        replace(trust, text=[whose, *trust.text]),
+        moving,
     ]
     conclusion = (
         f"Success went from {rate(before.success_rate)} at the best horizon to {rate(after.success_rate)} "

@@ -3,6 +3,8 @@
 round      0            1             2 …                    last
 plays      as given     variations    chooser, exploring     chooser, greedy       each on new seeds
 teaches    the chooser, which learns from every round so far                       the forecaster
+
+A chooser is kept only on evidence that it helps. Otherwise the agent plays as it was given.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,19 +12,28 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from surefoot.analysis.faults import Faults
-from surefoot.analysis.statistics import Interval, difference, wilson
+from surefoot.analysis.repeats import trials
+from surefoot.analysis.statistics import Interval, wilson
 from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import pick_device
 from surefoot.base.progress import announce
 from surefoot.control.agent import Agent
 from surefoot.control.workers import Workers, collect
-from surefoot.critics.questions import FEWEST_EPISODES, deadline_of, labelled
+from surefoot.critics.questions import labelled
 from surefoot.critics.settings import Training
 from surefoot.critics.trainer import updates_for
 from surefoot.episodes.model import Episodes
 from surefoot.workflows.choosers import NO_CHOICE, Course, offers_a_choice
-from surefoot.workflows.critics import require_both_outcomes, train_and_test
+from surefoot.workflows.critics import require_both_outcomes
+from surefoot.workflows.evidence import (
+    is_quicker,
+    lead,
+    log_favours_choosing,
+    succeeds_more,
+    why_a_log_cannot_tell,
+)
+from surefoot.workflows.forecasters import with_forecaster
 from surefoot.workflows.inputs import (
     AnyAgent,
     AnyData,
@@ -51,23 +62,20 @@ class Round(Faults):
     @classmethod
     def of(cls, plays: str, agent: Agent, played: Episodes) -> "Round":
         known = labelled(played)
-        successes, faults = int(known.succeeded.sum()), vars(Faults.among(played))
-        rate, interval = successes / len(known), wilson(successes, len(known))
+        rate, counted, faults = float(known.succeeded.mean()), trials(known), vars(Faults.among(played))
+        interval = wilson(int(known.succeeded.sum()) * counted / len(known), counted)
         return cls(plays, len(played), rate, interval, shown(agent, known), known, **faults)
-
-    def lead_over(self, other: "Round") -> Interval:
-        return difference(self.played.succeeded, other.played.succeeded)
 
 
 @dataclass(frozen=True)
 class Improvement:
     episodes_used: int
-    improved: bool | None  # whether a gain beyond chance was measured; None if nothing was measured
+    improved: bool | None  # whether a gain was shown; if not, it plays as before. None: nothing was measured
     verdict: str
-    success_before: float
+    success_before: float | None
     success_after: float | None
     rounds: tuple[Round, ...]
-    forecast: Score | None  # of the forecaster, on episodes held out from it
+    forecast: Score | None  # of a new forecaster, on episodes held out from it
     agent: Agent = field(repr=False)
 
 
@@ -91,11 +99,11 @@ def improve(
 ) -> Improvement:
     """Give the agent a chooser and a forecaster, from at most `budget` episodes in `env`.
 
-    The result is never an agent that measured worse than the one given. With `rollouts` in place of an
-    environment, there is one round of training and nothing is measured.
+    It plays as it was given unless a gain is shown. With `rollouts` in place of an environment, there is one
+    round of training, and the evidence must come from those.
     """
     pick_device(device)
-    given = as_agent(agent, device if device != "auto" else "cpu")
+    given = as_agent(agent, device)
     given.playing.but(horizon=horizon, candidates=candidates, spread=spread)  # refused now, not after a round
     training = Training.checked(td_n_step=td_n_step, td_weight=td_weight, seed=seed)
     course = Course(horizon, candidates, spread, training, device)
@@ -123,18 +131,33 @@ def improve(
     history: list[Round] = []
     for index, seeds in enumerate(np.array_split(episode_seeds(seed, "improve", budget), rounds)):
         plays, player = _next_player(history, course, index == rounds - 1) if history else ("as given", given)
-        history.append(
-            latest := Round.of(plays, player, collect(player, env, seeds, workers, candidates=False))
-        )
+        played = collect(player, env, seeds, workers, candidates=False)
+        if not any(episode.outcome.known and len(episode.own()) for episode in played):
+            announce(f"Round {index}, {plays}: every episode was aborted, so it counts for nothing.")
+            continue
+        history.append(latest := Round.of(plays, player, played))
         announce(f"Round {index}, {plays}: {latest.success_rate:.1%} of {len(latest.played)} episodes.")
-    return _conclude(history, course)
+    if not history:
+        verdict = "No gain: every episode was aborted, so it plays as before."
+        return Improvement(budget, None, verdict, None, None, (), None, given)
+    return _conclude(history, course, budget)
 
 
-def keep(history: list[Round]) -> Round:
-    """The latest greedy round that beat the first and is not clearly behind another; or else the first."""
-    first, *later = history
-    ahead = [r for r in later if r.plays == "choosing" and r.success_rate > first.success_rate]
-    return next((r for r in reversed(ahead) if all(r.lead_over(other)[1] >= 0 for other in ahead)), first)
+def keep(history: list[Round]) -> tuple[Round, Episodes]:
+    """The round whose agent is kept, and the episodes that show its gain; or else the first, and its own.
+
+    Greedy rounds are tried from the latest, but for those that are clearly behind another. A round's own
+    episodes may show the gain. If it did no worse than the greedy rounds together, so may all of theirs.
+    """
+    first, greedy = history[0], [r for r in history if r.plays == "choosing"]
+    for candidate in reversed(greedy):
+        if any(succeeds_more(other.played, candidate.played) for other in greedy):
+            continue
+        pool = _together([r.played for r in greedy])
+        for shown_by in [candidate.played] + [pool] * bool(candidate.success_rate >= pool.succeeded.mean()):
+            if succeeds_more(shown_by, first.played) or is_quicker(shown_by, first.played):
+                return candidate, shown_by
+    return first, first.played
 
 
 def _next_player(history: list[Round], course: Course, last: bool) -> tuple[str, Agent]:
@@ -143,7 +166,7 @@ def _next_player(history: list[Round], course: Course, last: bool) -> tuple[str,
         return "varying", replace(learner, chooser=None).but(candidates=1)
     # A round whose chunks are too short for the chooser serves only as a measure.
     taught = [r.played for r in history if r.agent.playing.reach >= learner.playing.reach]
-    episodes = sum(taught[1:], taught[0]) if taught else _as_log(history[0].played)
+    episodes = _together(taught) if taught else _as_log(history[0].played)
     steps = updates_for(history[-1].played.frames / learner.playing.horizon, 1 / 3, 1_000, 4_000)
     learner = course.teach(replace(learner, chooser=history[-1].agent.chooser), episodes, steps, len(history))
     if learner.playing.spread and not last:
@@ -156,39 +179,58 @@ def _as_log(episodes: Episodes) -> Episodes:
     return episodes.holding(replace(episode, decisions=None) for episode in episodes)
 
 
-def _conclude(history: list[Round], course: Course) -> Improvement:
-    first, kept = history[0], keep(history)
-    low, high = kept.lead_over(first)
+def _together(parts: list[Episodes]) -> Episodes:
+    return sum(parts[1:], parts[0])
+
+
+def _conclude(history: list[Round], course: Course, used: int) -> Improvement:
+    first, (kept, shown_by) = history[0], keep(history)
+    low, high = (100 * end for end in lead(shown_by, first.played))
     rates = f"from {first.success_rate:.1%} to {kept.success_rate:.1%}"
-    if len(history) == 1:
+    among = f"(95 % interval, over the {len(shown_by)} episodes that also selected it)"
+    if not offers_a_choice(first.agent, course.spread):
         verdict = f"No gain: it plays as before. {NO_CHOICE}"
     elif kept is first:
-        verdict = f"No gain: no round beat the agent's {first.success_rate:.1%}, so it plays as before."
-    elif low <= 0:
-        verdict = f"No clear gain: success went {rates}, which chance could explain. Try a larger budget."
+        verdict = (
+            f"No gain: no round clearly beat the agent's {first.success_rate:.1%}, so it plays as before. "
+            "A larger budget can show a smaller gain."
+        )
+    elif low > 0:
+        verdict = f"Success rose {rates}: by {low:.1f} to {high:.1f} points {among}."
     else:
-        verdict = f"Success rose {rates}: by {100 * low:.1f} to {100 * high:.1f} points (95 % interval)."
-    agent, played, forecast = kept.agent, kept.played, None
-    if not agent.valid_forecaster and len(played) >= FEWEST_EPISODES:
-        horizon, training = agent.playing.reach, course.training_for(agent)
-        run = train_and_test(played, agent.encoder, horizon, deadline_of(played), training, course.device)
-        agent, forecast = replace(agent, forecaster=run.critic), run.test
-    used = sum(r.episodes for r in history)
-    return Improvement(
-        used, low > 0, verdict, first.success_rate, kept.success_rate, tuple(history), forecast, agent
-    )
+        verdict = (
+            f"It finishes sooner, and success went {rates}: by {low:+.1f} to {high:+.1f} points {among}."
+        )
+    training = course.training_for(kept.agent)
+    agent, forecast = with_forecaster(kept.agent, kept.played.own(), training, course.device)
+    before, after = first.success_rate, kept.success_rate
+    return Improvement(used, kept is not first, verdict, before, after, tuple(history), forecast, agent)
 
 
 def _from_rollouts(given: Agent, episodes: Episodes, course: Course) -> Improvement:
-    played = labelled(episodes)
-    require_both_outcomes(played)
-    given = shown(given, played)
-    if not offers_a_choice(given, course.spread):
-        raise SurefootError(NO_CHOICE)
-    verdict = (
-        "Trained a chooser, whose gain is not measured. Play it, then train and attach a forecaster on "
-        "those episodes."
-    )
-    recorded = Round.of("recorded", given, played)
-    agent = course.teach(course.learner(given), played)
-    return Improvement(len(played), None, verdict, recorded.success_rate, None, (recorded,), None, agent)
+    require_both_outcomes(labelled(episodes))
+    recorded = Round.of("recorded", given, episodes)
+    given, log, forecast = recorded.agent, recorded.played.own(), None
+    learner, own = course.learner(given), [episode for episode in log if episode.policy == given.identity]
+    if not offers_a_choice(given, None):
+        doubt: str | None = "the policy gave one chunk at a time, with no --spread"
+    else:
+        doubt = why_a_log_cannot_tell(given, learner, log)
+    if gained := doubt is None and log_favours_choosing(given, log, course):
+        agent = course.teach(learner, log)
+        verdict = (
+            "Episodes that happened to play the chooser's picks succeeded more often, though the size of its "
+            "gain is not measured. Play it, then train and attach a forecaster on those episodes."
+        )
+    else:
+        agent = given
+        verdict = (
+            f"No gain: the log does not show that a chooser would help{f', as {doubt}' if doubt else ''}, so "
+            "it plays as before. --env and --budget measure one by playing it."
+        )
+        if own:
+            agent, forecast = with_forecaster(
+                given, log.holding(own), course.training_for(given), course.device
+            )
+    used, rate = len(labelled(episodes)), recorded.success_rate
+    return Improvement(used, gained or None, verdict, rate, None, (recorded,), forecast, agent)

@@ -15,7 +15,8 @@ from surefoot.workflows.improving import Improvement, Round
 from surefoot.workflows.reporting.episodes import watch
 from surefoot.workflows.scoring import Score
 
-_SCARCE = 10  # failures
+_SCARCE = 10  # episodes of one outcome
+_MARGIN = 0.01  # of the baseline's Brier score, which the whole interval must clear
 _CURVES, _MOST_POINTS = 20, 300  # of each outcome; in each
 
 
@@ -50,14 +51,16 @@ def score_page(score: Score) -> Page:
         f"It was judged on {score.decisions:,} decisions of {score.episodes:,} episodes that it has not seen."
     )
     sections = [*forecast_sections(score), watch(reels)]
-    return Page("Critic", stated.source, _verdict(score), detail + left_out, facts, sections)
+    return Page("Critic", stated.source, verdict_on(score), detail + left_out, facts, sections)
 
 
 def improvement_page(result: Improvement) -> Page:
+    conclusion, stop, detail = result.verdict.partition(". ")
+    if not result.rounds:
+        return Page("Improvement", "", conclusion + stop.strip(), detail, [], [])
     same = [r for r in result.rounds if r.agent.identity == result.agent.identity]
     first, shown = result.rounds[0], (same or result.rounds)[-1]
-    conclusion, stop, detail = result.verdict.partition(". ")
-    facts = [Fact("Before", rate(result.success_before), ends(first.interval))]
+    facts = [Fact("Before", rate(first.success_rate), ends(first.interval))]
     if result.success_after is not None:
         facts.append(Fact("After", rate(result.success_after), ends(shown.interval) if same else ""))
     facts.append(
@@ -85,7 +88,7 @@ def rounds_section(result: Improvement) -> Section:
         "Each round plays new episodes. Those that vary or explore take risks on purpose, so that the critic "
         "can learn. The blue one was kept, and the dotted line is where it started."
     )
-    chart = charts.forest(measures, "Success, %", at=100 * result.success_before)
+    chart = charts.forest(measures, "Success, %", at=100 * result.rounds[0].success_rate)
     return Section("Gain by round", [said], [Chart("", chart)])
 
 
@@ -98,12 +101,10 @@ def forecast_sections(score: Score) -> list[Section]:
     ]
     scores = charts.forest(measures, "Brier score; lower is better", ".3f", height=300)
     scores["layout"]["xaxis"]["rangemode"] = "tozero"
-    failures = sum(episode.outcome.failed for episode in score.stated.episodes)
-    scarce = f" With only {some(failures, 'failure')} to judge by, this says little." * (failures < _SCARCE)
     trust = Section(
         "Can its odds be trusted?",
         [
-            _verdict(score) + scarce,
+            verdict_on(score),
             f"On the diagonal, what it states is what happens. It is {100 * score.ece:.1f} points off on "
             f"average, and its log loss is {score.nll:.3f}. A larger dot holds more decisions.",
         ],
@@ -114,14 +115,24 @@ def forecast_sections(score: Score) -> list[Section]:
     return [trust, Section("Its odds through an episode", [_alarm(score)], curves)]
 
 
-def _verdict(score: Score) -> str:
+def verdict_on(score: Score) -> str:
+    """One sentence. It claims a difference only with a real margin, and has its own caveat."""
+    assert score.stated is not None
     baseline = min(score.prior_brier, score.time_brier)
-    low, high = score.gap_interval or (-np.inf, np.inf)
-    if high < 0:
+    low, high = (end / baseline for end in score.gap_interval or (-np.inf, np.inf))
+    failures = sum(episode.outcome.failed for episode in score.stated.episodes)
+    fewer, kind = min((failures, "failure"), (score.episodes - failures, "successful episode"))
+    caveat = f", with only {some(fewer, kind)} to judge by" * (fewer < _SCARCE)
+    if low > _MARGIN:
+        return f"The critic's odds are worse than a simple baseline's{caveat}."
+    if score.plain_rate:
+        return f"The critic states the plain success rate, as its network showed no more skill{caveat}."
+    if high < -_MARGIN and not caveat:
         return (
-            f"The critic beats both baselines: its Brier score is {rate(1 - score.brier / baseline)} lower."
+            f"The critic beats both baselines: its Brier score is {rate(1 - score.brier / baseline)} lower "
+            f"(95 % interval, {rate(-high)} to {rate(-low)})."
         )
-    return f"The critic's odds are {'worse' if low > 0 else 'not clearly better'} than a simple baseline's."
+    return f"The critic's odds are not clearly better than a simple baseline's{caveat}."
 
 
 def _alarm(score: Score) -> str:

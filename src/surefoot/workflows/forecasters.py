@@ -1,0 +1,137 @@
+"""Training a critic to state the odds, and finding out whether it knows more than the plain rate."""
+
+from dataclasses import dataclass, field, replace
+from itertools import compress
+
+import numpy as np
+from scipy.stats import binomtest
+
+from surefoot.analysis.statistics import Interval, clustered_mean
+from surefoot.base.draws import generator
+from surefoot.base.types import Array
+from surefoot.control.agent import Agent
+from surefoot.critics.critic import Critic
+from surefoot.critics.experience import Experience
+from surefoot.critics.fitting import fit_critic
+from surefoot.critics.questions import FEWEST_EPISODES, deadline_of, folds, split
+from surefoot.critics.scores import brier_scores, by_time_alone, fit_baselines
+from surefoot.critics.settings import Training
+from surefoot.encoding.encoder import Encoder
+from surefoot.encoding.support import Support
+from surefoot.episodes.model import Episodes
+from surefoot.workflows.scoring import Forecasts, Score, with_alarm
+
+_FEW = 300  # episodes, of which a tenth is too little to judge by
+_FEWEST_OF_EACH = 5  # outcomes, for a network to show any skill
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    selected_step: int
+    steps: int
+    horizon: int
+    train_episodes: int
+    development_episodes: int
+    development_nll: dict[int, float]
+    target_refreshes: int
+    target_inferences: int
+    test: Score
+    critic: Critic = field(repr=False)
+
+
+def train_and_test(
+    episodes: Episodes,
+    encoder: Encoder,
+    horizon: int,
+    deadline: int,
+    training: Training,
+    device: str,
+    false_alarms: float | None = None,
+) -> TrainingRun:
+    """Split labelled episodes three ways: train on the first, select on the second, score on the third.
+
+    Few episodes are scored by cross-validation instead.
+    """
+    learning, development, test = split(episodes, generator(training.seed, "split"))
+    trained = fit_critic(
+        learning, encoder, horizon, deadline, training, development=development, device=device
+    )
+    if few := len(episodes) < _FEW:
+        held_out = _cross_validated(episodes, trained.critic, device)
+    else:
+        held_out = Forecasts.of(trained.critic.but(experience=Experience.of(learning)), development + test)
+    skilled = _beats_the_plain_rate(held_out)
+    # The plain rate gains from every episode, unless some are to score it.
+    experience = Experience.of(episodes if few else learning + development)
+    critic = trained.critic.but(
+        experience=experience.but(support=Support.of(learning + development), skilled=skilled)
+    )
+    critic = with_alarm(critic, development + test, false_alarms)
+    if few:
+        judged = replace(held_out, stated=held_out.network if skilled else held_out.plain)
+    else:
+        judged = Forecasts.of(critic, test)
+    return TrainingRun(
+        selected_step=critic.settings.selected_step,
+        steps=max(trained.development_nll, default=0),
+        horizon=horizon,
+        train_episodes=len(learning),
+        development_episodes=len(development),
+        development_nll=trained.development_nll,
+        target_refreshes=len(trained.target_refreshes),
+        target_inferences=trained.target_inferences,
+        test=Score.of(judged, critic, cross_validated=few),
+        critic=critic,
+    )
+
+
+def with_forecaster(
+    agent: Agent, played: Episodes, training: Training, device: str
+) -> tuple[Agent, Score | None]:
+    """The agent with odds that hold for these episodes of its own, and their score if they are new."""
+    if (known := agent.valid_forecaster) and not _contradicts(Forecasts.of(known, played)):
+        return agent, None
+    if len(played) < FEWEST_EPISODES:
+        return replace(agent, forecaster=None), None
+    run = train_and_test(played, agent.encoder, agent.playing.reach, deadline_of(played), training, device)
+    return replace(agent, forecaster=run.critic), run.test
+
+
+def _cross_validated(episodes: Episodes, critic: Critic, device: str) -> Forecasts:
+    """Each episode's forecasts, by a critic like this one and baselines that learnt from the other folds."""
+    whole, settings = Forecasts.of(critic, episodes), critic.settings
+    network, plain, constant, timed = np.empty((4, len(whole.owners)))
+    elapsed, seed = whole.steps / settings.deadline, settings.training.seed
+    could_learn = np.bincount(episodes.succeeded, minlength=2).min() >= _FEWEST_OF_EACH
+    for held in folds(episodes, generator(seed, "folds")):
+        rest, rows = episodes.holding(compress(episodes, ~held)), held[whole.owners]
+        baselines = fit_baselines(whole.outcomes[~rows], elapsed[~rows], len(rest))
+        constant[rows], timed[rows] = baselines.constant, by_time_alone(baselines, elapsed[rows])
+        network[rows] = plain[rows] = Experience.of(rest).plain_rate(whole.steps[rows])
+        if could_learn:
+            learning, development, spare = split(rest, generator(seed, "split"))
+            shape = settings.encoder, settings.horizon, settings.deadline, settings.training
+            twin = fit_critic(learning + spare, *shape, development=development, device=device).critic
+            network[rows] = Forecasts.of(twin, episodes.holding(compress(episodes, held))).network
+    return replace(whole, network=network, plain=plain, constant=constant, timed=timed)
+
+
+def _beats_the_plain_rate(held_out: Forecasts) -> bool:
+    return _gap(held_out, held_out.network, held_out.plain)[1] < 0
+
+
+def _contradicts(new: Forecasts) -> bool:
+    """Whether the episodes went otherwise than it stated at their start, or it did worse than their rate."""
+    opening, won = new.known[new.starts], new.episodes.succeeded
+    expected = float(np.clip(opening.mean(), 1e-6, 1 - 1e-6))
+    return bool(
+        binomtest(int(won.sum()), len(won), expected).pvalue < 0.05
+        or np.isnan(new.stated).mean() > 0.1
+        or _gap(new, new.known, new.outcomes.mean())[0] > 0.02
+    )
+
+
+def _gap(forecasts: Forecasts, first: Array, second: Array) -> Interval:
+    """For the first's Brier score less the second's."""
+    gaps = brier_scores(first, forecasts.outcomes) - brier_scores(second, forecasts.outcomes)
+    return clustered_mean(gaps, forecasts.owners) or (-np.inf, np.inf)
