@@ -1,4 +1,5 @@
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,6 +61,7 @@ def test_an_empty_queue_stops_a_robot_that_is_driven_by_rates(recordings):
         horizon=4, delay=2, background=True
     )
     go.clear()
+    agent = replace(agent, guard=None)  # these observations are step numbers
     agent.reset()
     assert commands(agent, range(15))[11:] == [pytest.approx((0, 0.11)), (0, 0), (0, 0), (0, 0)]
     go.set()

@@ -85,7 +85,7 @@ def painted(agent, tmp_path):
 
     def episodes(count=1, steps=10, **arguments):
         env = surefoot.Environment("test/Painted-v0", deadline=steps)
-        played = surefoot.rollout(agent, env, count, workers=1).played
+        played = surefoot.rollout(replace(agent, guard=None), env, count, workers=1).played
         log.write_text("")
         return played.holding(replace(e, origin=e.origin.but(arguments=arguments)) for e in played)
 

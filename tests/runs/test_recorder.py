@@ -7,7 +7,7 @@ from surefoot.episodes.cameras import Camera
 def test_a_frame_is_embedded_once_for_the_agent_and_its_recorder(tmp_path, monkeypatch):
     frames = []
 
-    def embed(camera, images):
+    def embed(camera, images, device):
         frames.extend(images)
         return images.reshape(len(images), -1)[:, : camera.size].astype(np.float32)
 

@@ -151,7 +151,7 @@ def test_damaged_files_and_newer_versions_are_refused(copy_of, name):
     weights.unlink()
     reseal(folder)
     assert f"{weights} is missing or damaged" in refusal(folder)
-    (folder / "manifest.json").write_text(json.dumps({"surefoot": "agent", "version": 2, "files": []}))
+    (folder / "manifest.json").write_text(json.dumps({"surefoot": "agent", "version": 99, "files": []}))
     assert "Upgrade Surefoot" in refusal(folder)
 
 

@@ -42,7 +42,7 @@ def play(id="Painted-v0", count=1, **arguments):
     [("abort", 60, "ended its process"), ("exit", 60, "ended its process"), ("hang", 2, "needs over 2 s")],
 )
 def test_a_renderer_that_dies_or_hangs_costs_only_its_pictures(agent, tmp_path, fault, seconds, said):
-    agent.save(tmp_path / "agent")
+    replace(agent, guard=None).save(tmp_path / "agent")
     page, gif = tmp_path / "page.html", tmp_path / "video.gif"
     answer, progress = command(
         *("rollout", tmp_path / "agent", "--env", "painted:Painted-v0", "--env-arg", f"fault={fault}"),

@@ -1,5 +1,6 @@
 """The agent: a proposer, a controller and an executor, with or without critics."""
 
+import math
 from copy import deepcopy
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -12,11 +13,15 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Location, Settings
 from surefoot.control.executors import EXECUTORS
 from surefoot.control.executors.commit import require_known_actions
+from surefoot.control.faults import blame
+from surefoot.control.guard import Guard
 from surefoot.control.identity import identity_of
 from surefoot.control.late import LatePlayer
-from surefoot.control.observations import flatten, layout_of, require_finite, with_cameras
+from surefoot.control.observations import flatten, layout_of, require_finite, unmatched_keys, with_cameras
 from surefoot.control.player import Decided, Player
 from surefoot.control.playing import Playing
+from surefoot.control.screening import Screen
+from surefoot.control.trained import as_trained, guard_from
 from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Schema
 from surefoot.policies.foreign.head import ForeignHead
@@ -39,8 +44,10 @@ class Agent:
     fitted_horizon: int  # the horizon that `fit` chose for the executor commit
     chooser: "Critic | None" = None
     forecaster: "Critic | None" = None
+    guard: Guard | None = None  # None where nothing is known of the robot
+    device: str = "cpu"  # on which its cameras' frames are embedded
     success_probability: float | None = field(default=None, init=False)  # as of the latest decision
-    alarm: bool | None = field(default=None, init=False)  # whether that has been too low in this episode
+    alarm: bool | None = field(default=None, init=False)  # whether that has been low or unknown since reset
     decided: Decided | None = field(default=None, init=False)  # what took effect at the latest step, if any
     seen: Array | None = field(default=None, init=False)  # the latest observation, as `observe` gave it
     _start: tuple[Array, int | None, Array | None] | None = field(default=None, init=False)
@@ -52,6 +59,8 @@ class Agent:
         inside = all(0 <= column < self.layout.observation_dim for column in columns)
         if not (encoder.is_blank or (inside and encoder.actions.fit_in(self.layout))):
             raise SurefootError("The agent's features or actions do not suit its own columns. Fit it again.")
+        if self.guard and not self.guard.fits_in(self.layout):
+            raise SurefootError("The agent's guard does not suit its own columns. Fit it again.")
         EXECUTORS[self.playing.executor].check(self.encoder, self.proposer)
         if self.playing.spread:
             require_known_actions(self.encoder, "--spread")
@@ -82,12 +91,18 @@ class Agent:
     def act(self, observation: Any) -> Array:
         """The command for this step, given the environment's raw observation."""
         player = self._player or self._playing(observation)
-        self.seen = self.observe(observation)
-        commands, self.decided = player.act(self.seen[None], _ONE, self._kept(observation))
+        try:
+            self.seen = self.observe(observation)
+            commands, self.decided = player.act(self.seen[None], _ONE, self._kept(observation))
+        except SurefootError:
+            if self.valid_forecaster:
+                self.success_probability, self.alarm = None, True
+            raise
         if self.forecaster and self.decided and (forecaster := self.valid_forecaster):
-            self.success_probability = float(self.decided.forecasts[0])
-            if alarm := forecaster.settings.alarm:
-                self.alarm = self.alarm or self.success_probability < alarm.threshold
+            stated, alarm = float(self.decided.forecasts[0]), forecaster.settings.alarm
+            self.success_probability = None if math.isnan(stated) else stated
+            if alarm or math.isnan(stated):
+                self.alarm = self.alarm or not (alarm and stated >= alarm.threshold)
         command: Array = commands[0]
         return command
 
@@ -98,8 +113,9 @@ class Agent:
         player = self._playing(observation)
         player.previous = None if previous is None else (self.observe(previous)[None], self._kept(previous))
         player.step, player.executor.terms[:] = step, 0
-        first, blind = self.act(observation), np.zeros((1, self.layout.observation_dim), np.float32)
-        return np.vstack([first, *(player.command(blind) for _ in range(self.playing.horizon - 1))])
+        first = self.act(observation)[None]
+        assert self.seen is not None
+        return np.vstack([first, *player.go_on(self.seen[None], first, self.playing.horizon - 1)])
 
     @property
     def steps(self) -> int:
@@ -121,7 +137,7 @@ class Agent:
         layout = self.encoder.layout
         values, names = flatten(observation, layout), layout.observation_names
         if layout.cameras:
-            values = with_cameras(values[None], [observation], layout)[0]
+            values = with_cameras(values[None], [observation], layout, self.device)[0]
         if len(values) != len(names):
             raise SurefootError(
                 f"The observation has {len(values)} numbers, and this agent needs {len(names)}."
@@ -129,9 +145,18 @@ class Agent:
         require_finite(values, names, "The observation")
         return values
 
-    def _kept(self, observation: Any) -> list[Any] | None:
-        """A copy for a foreign policy, which may read it after the caller has reused the original."""
-        return [deepcopy(observation)] if isinstance(self.proposer, ForeignHead) else None
+    def screen(self, observation: Any) -> None:
+        """Refuse an observation that could not start an episode of this robot's."""
+        if self.guard:
+            numbers, keys = flatten(observation, self.layout), unmatched_keys(observation, self.layout)
+            for cause in (
+                Screen(self.guard, self.layout.observation_names).faults(numbers[None], None, keys).values()
+            ):
+                blame([0], cause)
+
+    def _kept(self, observation: Any) -> list[Any]:
+        """A foreign policy gets a copy, as it may read it after the caller has reused the original."""
+        return [deepcopy(observation) if isinstance(self.proposer, ForeignHead) else observation]
 
     def player(self, seeds: Array, deadline: int | None, limits: Array | None) -> Player:
         return (LatePlayer if self.playing.delay else Player)(self, seeds, deadline, limits)
@@ -143,17 +168,20 @@ class Agent:
         head = self.foreign.tried_on(observation)
         assert head.settings.shape is not None
         length, size = head.settings.shape
-        encoder = (
-            Encoder.blank(layout or layout_of(observation, size)) if self.encoder.is_blank else self.encoder
-        )
+        encoder, recorded = self.encoder, head.policy.recorded
+        if encoder.is_blank:
+            encoder = Encoder.blank(as_trained(layout or layout_of(observation, size), recorded))
         if size != encoder.layout.action_dim:
             raise SurefootError(
                 f"{head.settings.source} gives actions of {size} numbers, not {encoder.layout.action_dim}. "
                 "A chunk has the shape (steps, action size)."
             )
+        guard = self.guard or guard_from(recorded, encoder.layout)
         usual = head.settings.preset.horizon or min(self.fitted_horizon, length)
         playing = self.playing.but(horizon=usual if self.playing.horizon == self.fitted_horizon else None)
-        return replace(self, encoder=encoder, proposer=head, playing=playing, fitted_horizon=usual)
+        return replace(
+            self, encoder=encoder, proposer=head, playing=playing, fitted_horizon=usual, guard=guard
+        )
 
     def but(self, *, executor: str | None = None, horizon: int | None = None, **playing: Any) -> "Agent":
         """A copy that plays differently. Another executor brings its usual horizon, unless one is given."""
@@ -192,7 +220,7 @@ class Agent:
 
     @cached_property
     def identity(self) -> str:
-        """A hash of all that shapes its behaviour."""
+        """A hash of all that shapes its behaviour, but for the guard, which acts only on the unusual."""
         playing = self.playing.but(spread_on_hardware=False)
         settings: list[Settings] = [self.encoder, playing, self.proposer.settings]
         head = self.proposer

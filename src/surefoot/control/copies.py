@@ -15,6 +15,7 @@ from surefoot.base.types import Array
 from surefoot.control.faults import blaming
 from surefoot.control.observations import flatten, with_cameras
 from surefoot.control.signals import Signals
+from surefoot.control.wiring import Wiring
 from surefoot.episodes.model import Schema
 
 E = TypeVar("E", bound=gym.Env[Any, Any])
@@ -111,8 +112,16 @@ class Fleet(Generic[E]):
 class Separate:
     """Plain environments, of which only the live ones are stepped."""
 
-    def __init__(self, fleet: Fleet[gym.Env[Any, Any]], layout: Schema, signals: Signals) -> None:
+    def __init__(
+        self,
+        fleet: Fleet[gym.Env[Any, Any]],
+        layout: Schema,
+        signals: Signals,
+        wiring: Wiring | None,
+        device: str,
+    ) -> None:
         self._fleet, self._layout, self._signals = fleet, layout, signals
+        self._wiring, self._device = wiring, device
         self._sizes = len(layout.number_names), layout.observation_dim
         self.raw: list[Any] = []
 
@@ -124,7 +133,8 @@ class Separate:
         rewards, flags = np.zeros(len(live)), np.zeros((len(live), FLAGS), bool)
 
         def step(row: int, env: gym.Env[Any, Any]) -> None:
-            command = commands[row].astype(env.action_space.dtype).reshape(env.action_space.shape or ())
+            command = self._wiring.command(commands[row]) if self._wiring else commands[row]
+            command = command.astype(env.action_space.dtype).reshape(env.action_space.shape or ())
             observation, rewards[row], terminated, truncated, info = env.step(command)
             flags[row] = terminated, truncated, *self._signals.of_one(info)
             self._keep(row, observation)
@@ -140,6 +150,7 @@ class Separate:
         self._keep(row, env.reset(seed=int(seeds[row]))[0])
 
     def _keep(self, row: int, observation: Any) -> None:
+        observation = self._wiring.observation(observation) if self._wiring else observation
         # An environment may reuse its buffer.
         self.raw[row] = observation.copy() if isinstance(observation, np.ndarray) else deepcopy(observation)
         self._numbers[row] = numbers = flatten(observation, self._layout)
@@ -150,7 +161,7 @@ class Separate:
         observations = np.zeros((len(self.raw), self._layout.observation_dim), np.float32)
         if rows:
             numbers, raw = np.array([self._numbers[row] for row in rows]), [self.raw[row] for row in rows]
-            observations[rows] = with_cameras(numbers, raw, self._layout)
+            observations[rows] = with_cameras(numbers, raw, self._layout, self._device)
         return observations
 
 
@@ -164,8 +175,10 @@ class InTurn(Separate):
 class Lent(Separate):
     """Hardware, which stays connected between episodes. It waits for people, so it has no time limit."""
 
-    def __init__(self, env: gym.Env[Any, Any], layout: Schema, signals: Signals) -> None:
-        super().__init__(Fleet(lambda: env, timed=False), layout, signals)
+    def __init__(
+        self, env: gym.Env[Any, Any], layout: Schema, signals: Signals, wiring: Wiring | None, device: str
+    ) -> None:
+        super().__init__(Fleet(lambda: env, timed=False), layout, signals, wiring, device)
         self._env, self._running = env, False
 
     def reset(self, seeds: Array) -> Array:

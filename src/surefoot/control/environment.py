@@ -21,6 +21,7 @@ from surefoot.control.faults import PATIENCE, TIMEOUT, Faults, blaming
 from surefoot.control.observations import layout_of, observe
 from surefoot.control.recipe import Recipe, is_bare, step_limit
 from surefoot.control.signals import Signals
+from surefoot.control.wiring import Wiring, labelled, observed_names
 from surefoot.episodes.journal import Journal
 from surefoot.episodes.model import Episode, Schema
 from surefoot.episodes.origins import Origin
@@ -63,6 +64,7 @@ class Environment:
                 )
             self.limits = np.c_[space.low.ravel(), space.high.ravel()].astype(np.float32)
             self.hardware = bool(self.metadata.get("hardware") or self.unwrapped.metadata.get("hardware"))
+            self._rate = _control_rate(env, self.hardware)
             offered = self._recipe.spec and self._recipe.spec.vector_entry_point and not self.hardware
             self.vectorised = bool(offered and self.metadata.get("seed_per_copy") and is_bare(env))
             self.in_turn, limit = False, step_limit(env)  # in turn: one copy plays every episode
@@ -108,16 +110,27 @@ class Environment:
 
     def layout(self, recorded: Schema | None = None) -> Schema:
         """What its episodes hold, in the order and with the names of `recorded` if that is given."""
-        limits = np.nan_to_num(self.limits).tolist()
-        own = layout_of(self.example, len(limits)).but(
-            fps=self.metadata.get("render_fps"), action_limits=limits
-        )
+        example = self.example_for(recorded) if recorded else self.example
+        limits = np.nan_to_num(self.limits_for(recorded) if recorded else self.limits).tolist()
+        own = layout_of(example, len(limits)).but(action_limits=limits)
         if recorded is None:
-            return own
-        if observe([self.example], recorded).shape[1] == recorded.observation_dim:
+            labels = {**observed_names(self.metadata), "action": self.metadata.get("action_names", ())}
+            return labelled(own, labels).but(fps=self._rate or self.metadata.get("render_fps"))
+        if observe([example], recorded).shape[1] == recorded.observation_dim:
             own = own.but(observation_names=recorded.observation_names, cameras=recorded.cameras)
+        own = own.but(fps=self._rate or recorded.fps)
         recorded.require_sizes_of(own, "the agent", self.id)
-        return own.but(action_names=recorded.action_names, fps=recorded.fps)
+        return own.but(action_names=recorded.action_names)
+
+    def example_for(self, layout: Schema) -> Any:
+        """An observation, as an agent with this layout is shown it."""
+        return wiring.observation(self.example) if (wiring := self._wiring(layout)) else self.example
+
+    def limits_for(self, layout: Schema) -> Array:
+        return wiring.ordered(self.limits) if (wiring := self._wiring(layout)) else self.limits
+
+    def _wiring(self, layout: Schema) -> Wiring | None:
+        return Wiring.between(self.metadata, layout, self.id)
 
     def blocks(self, seeds: Array) -> list[tuple["Environment", Array]]:
         """The seeds, cut the same way for any number of workers."""
@@ -125,14 +138,15 @@ class Environment:
         cuts = range(size, len(seeds), size)
         return [(self, block) for block in np.split(seeds, cuts) if len(block)]
 
-    def copies(self, count: int, layout: Schema) -> Copies:
-        if self.vectorised:
+    def copies(self, count: int, layout: Schema, device: str) -> Copies:
+        wiring = self._wiring(layout)
+        if self.vectorised and not wiring:
             return Vector(self._recipe.make_vector(count, self.deadline), layout, self.signals)
         if self.hardware:
-            return Lent(self._connected, layout, self.signals)
+            return Lent(self._connected, layout, self.signals, wiring, device)
         if self.in_turn:
-            return InTurn(self._kept, layout, self.signals)
-        return Separate(Fleet(self._recipe.make), layout, self.signals)
+            return InTurn(self._kept, layout, self.signals, wiring, device)
+        return Separate(Fleet(self._recipe.make), layout, self.signals, wiring, device)
 
     @cached_property
     def _kept(self) -> Fleet[gym.Env[Any, Any]]:
@@ -149,6 +163,13 @@ class Environment:
 
     def finish(self, episode: Episode) -> Episode:
         return replace(episode, origin=self._origin)
+
+
+def _control_rate(env: gym.Env[Any, Any], hardware: bool) -> float | None:
+    """Steps a second. `render_fps` may be only the speed of a window, unless there is none or `dt` agrees."""
+    stated, dt = env.metadata.get("render_fps"), getattr(env.unwrapped, "dt", None)
+    timed = isinstance(dt, float) and stated and abs(dt * stated - 1) < 0.05
+    return stated if hardware or timed or not env.metadata.get("render_modes") else None
 
 
 def check_deadline(deadline: int | None) -> None:

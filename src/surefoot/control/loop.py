@@ -40,12 +40,15 @@ class World(Protocol):
     id: str
     identity: str  # stands for all that shapes its episodes
     deadline: int
-    limits: Array  # (A, 2) the action space
     batch: int  # episodes played side by side
     timeout: float  # seconds for one reset, step or chunk
     signals: Signals
 
-    def copies(self, count: int, layout: Schema) -> Copies: ...
+    def limits_for(self, layout: Schema) -> Array:
+        """(A, 2) the action space, in the layout's order."""
+
+    def copies(self, count: int, layout: Schema, device: str) -> Copies:
+        """`device` is where their cameras' frames are embedded."""
 
     def finish(self, episode: Episode) -> Episode:
         """The episode as it is kept, with all that the world knows of it."""
@@ -58,7 +61,7 @@ def play(actor: Actor, env: World, seeds: Array, candidates: bool) -> tuple[list
     One that a fault breaks off keeps the steps that it had completed.
     """
     episodes, reported = list[Episode](), False
-    copies = env.copies(min(len(seeds), env.batch), actor.layout)
+    copies = env.copies(min(len(seeds), env.batch), actor.layout, getattr(actor, "device", "cpu"))
     with Faults(0, env.timeout).kept(), closing(copies):  # closing has a time limit too
         for batch in np.split(seeds, range(env.batch, len(seeds), env.batch)):
             patience = PATIENCE - len(episodes) if all(episode.fault for episode in episodes) else 0
@@ -72,7 +75,8 @@ def play(actor: Actor, env: World, seeds: Array, candidates: bool) -> tuple[list
 def _in_step(
     actor: Actor, env: World, copies: Copies, seeds: Array, candidates: bool, faults: Faults
 ) -> tuple[list[Episode], bool]:
-    names, player = actor.layout.observation_names, actor.player(seeds, env.deadline, env.limits)
+    names, limits = actor.layout.observation_names, env.limits_for(actor.layout)
+    player = actor.player(seeds, env.deadline, limits)
     live, lengths = np.ones(len(seeds), bool), np.zeros(len(seeds), int)
     outcomes, reported = np.full(len(seeds), Outcome.TIMEOUT, object), False
     seen, sent, rewards, decisions = list[Array](), list[Array](), list[Array](), list[Decided]()
@@ -110,7 +114,7 @@ def _in_step(
             live = live & ~ended
 
     outcomes[~faults.sound] = Outcome.ABORT
-    frames = _by_row(seen, observations), _by_row(sent, np.zeros((len(seeds), len(env.limits)), np.float32))
+    frames = _by_row(seen, observations), _by_row(sent, np.zeros((len(seeds), len(limits)), np.float32))
     earned, taken = _by_row(rewards, np.zeros((len(seeds), 1), np.float32)), by_episode(decisions, len(seeds))
     episodes = [
         Episode(

@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
+from surefoot.control.matching import Sizes, places
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.model import Schema
 
-_RECORDED_AS = {"agent_pos": "state"}  # LeRobot's name for a key of its environments
-_PREFIX = r"^obs(ervations?)?[._/]"
 
-
-def observe(raw: Sequence[Any], layout: Schema) -> Array:
+def observe(raw: Sequence[Any], layout: Schema, device: str = "cpu") -> Array:
     """(B, O) the numbers of each raw observation, and then the embeddings of the layout's cameras."""
-    return with_cameras(np.array([flatten(observation, layout) for observation in raw]), raw, layout)
+    return with_cameras(np.array([flatten(observation, layout) for observation in raw]), raw, layout, device)
 
 
-def with_cameras(numbers: Array, raw: Sequence[Any], layout: Schema) -> Array:
+def with_cameras(numbers: Array, raw: Sequence[Any], layout: Schema, device: str = "cpu") -> Array:
     if not layout.cameras or numbers.shape[1] == layout.observation_dim:
         return numbers
     from surefoot.episodes.vision import embed
@@ -29,21 +26,30 @@ def with_cameras(numbers: Array, raw: Sequence[Any], layout: Schema) -> Array:
     pictures = [images_of(observation) for observation in raw]
     keys = [_image_key(camera, list(pictures[0]), len(layout.cameras)) for camera in layout.cameras]
     seen = [
-        embed(c, np.array([own[key] for own in pictures]))
+        embed(c, np.array([own[key] for own in pictures]), device)
         for c, key in zip(layout.cameras, keys, strict=True)
     ]
     return np.hstack([numbers, *seen])
 
 
 def flatten(observation: Any, layout: Schema) -> Array:
-    """One float32 vector, without images. A dictionary's keys follow the layout, or else the alphabet."""
+    """One float32 vector, without images. A dictionary's keys are matched to the layout's names."""
     if isinstance(observation, np.ndarray) and observation.dtype.kind == "f":
         return _single(observation)
     parts = _numbers(observation)
-    if len(parts) == 1:
-        return next(iter(parts.values()))
-    keys = _order(tuple((key, len(part)) for key, part in parts.items()), layout.number_names)
-    return np.concatenate([np.empty(0, np.float32), *(parts[key] for key in keys)])
+    if "" in parts:
+        return parts[""]
+    sizes = _sizes(parts)
+    numbers = np.concatenate([np.empty(0, np.float32), *(parts[key] for key, _ in sizes)])
+    return numbers if (order := places(sizes, layout.number_names)) is None else numbers[order]
+
+
+def unmatched_keys(observation: Any, layout: Schema) -> Sizes:
+    """A dictionary's keys in their own order, if the layout has no names for them."""
+    parts = _numbers(observation)
+    if len(parts) < 2 or places(_sizes(parts), layout.number_names) is not None:
+        return ()
+    return tuple((key, len(part)) for key, part in parts.items())
 
 
 def images_of(observation: Any) -> dict[str, Array]:
@@ -53,7 +59,7 @@ def images_of(observation: Any) -> dict[str, Array]:
 def observation_names(observation: Any) -> tuple[str, ...]:
     """A name for each number of a flattened observation."""
     parts = sorted(_numbers(observation).items(), key=lambda part: part[0])
-    return tuple(f"{_feature_name(key)}[{i}]" for key, values in parts for i in range(len(values)))
+    return tuple(f"{feature_name(key)}[{i}]" for key, values in parts for i in range(len(values)))
 
 
 def layout_of(observation: Any, action_size: int) -> Schema:
@@ -61,7 +67,7 @@ def layout_of(observation: Any, action_size: int) -> Schema:
     return Schema(observation_names=observation_names(observation), action_names=actions)
 
 
-def _feature_name(key: str) -> str:
+def feature_name(key: str) -> str:
     return f"observation.{key.removeprefix('observation.')}" if key else "observation"
 
 
@@ -114,15 +120,5 @@ def _image_key(camera: Camera, keys: list[str], cameras: int) -> str:
     )
 
 
-@lru_cache(maxsize=32)
-def _order(sizes: tuple[tuple[str, int], ...], names: tuple[str, ...]) -> list[str]:
-    bare = [re.sub(_PREFIX, "", name.lower()) for name in names]
-    places = {}
-    for key, _ in sizes:
-        stem = re.sub(_PREFIX, "", key.lower())
-        pattern = rf"({re.escape(stem)}|{_RECORDED_AS.get(key, '$^')})($|\[|[._]?\d|\.)"
-        if mentions := [i for i, name in enumerate(bare) if re.match(pattern, name)]:
-            places[key] = mentions[0]
-    if names and sum(size for key, size in sizes if key in places) == len(names):
-        return sorted(places, key=places.__getitem__)
-    return sorted(key for key, _ in sizes)
+def _sizes(parts: Mapping[str, Array]) -> Sizes:
+    return tuple(sorted((key, len(part)) for key, part in parts.items()))

@@ -1,6 +1,6 @@
 """The player: one agent's state through a batch of episodes, and the decisions that it takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +15,7 @@ from surefoot.control.executors.commit import clipped, step_of
 from surefoot.control.faults import blame, blaming
 from surefoot.control.observations import all_finite
 from surefoot.control.variation import vary
+from surefoot.control.watch import Watch
 from surefoot.encoding.encoder import Situations
 from surefoot.policies.foreign.head import ForeignHead
 from surefoot.policies.proposer import Proposal, Request
@@ -66,16 +67,30 @@ class Player:
         self.executor = EXECUTORS[playing.executor](stage)
         recorded = agent.encoder.actions.low, agent.encoder.actions.high
         self._low, self._high = np.array((low, high) if agent.foreign else recorded, np.float32)
+        self._watch = agent.guard and Watch(agent.guard, agent.layout, low, high)
         self.previous: tuple[Array, Raw] | None = None
         self.step = 0
 
     def act(self, observations: Array, live: Array, raw: Raw = None) -> tuple[Array, Decided | None]:
         """(B, A) commands for (B, O) observations, and the decisions that take effect now, if any."""
+        if self._watch:
+            self._watch.screen(observations, live, raw, self.step)
         previous, raw_previous = self.previous or (observations, raw)
         decided = self.advance(Situations(observations, previous, raw, raw_previous), live)
         commands = self.command(observations)
+        if self._watch:
+            self._watch.limit(commands, observations, live, self.step)
         self.previous, self.step = (observations, raw), self.step + 1
         return commands, decided
+
+    def go_on(self, observations: Array, commands: Array, steps: int) -> Iterator[Array]:
+        """The commands of so many more steps, none of which is observed."""
+        for _ in range(steps):
+            sent, commands = commands, self.command(observations)
+            if self._watch:
+                observations = self._watch.following(observations, sent)
+                self._watch.limit(commands, observations, np.ones(len(commands), bool), self.step)
+            yield commands
 
     def advance(self, at: Situations, live: Array) -> Decided | None:
         rows = (self.executor.due(at.observations) & live).nonzero()[0]
@@ -128,7 +143,7 @@ class Player:
             probabilities = self._chances(at, steps_left, chunks, misfits)
             played = controllers.pick(probabilities, draws.uniform("play"))
         if self._forecaster:
-            forecasts = self._forecaster.judge(at, steps_left, step_of(chunks, played)[:, None])[:, 0]
+            forecasts = self._forecaster.forecast(at, step, self._deadline, step_of(chunks, played))
         judged, routes = chunks[:, :, : self._judged], step_of(proposal.routes, played)
         decided = Decided(
             rows, np.array(step).repeat(len(rows)), judged, probabilities, played, routes, forecasts

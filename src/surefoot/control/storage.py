@@ -1,5 +1,6 @@
 """An agent's folder: its settings, and a safetensors file for each part."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ from surefoot.base.folders import new_folder, open_folder
 from surefoot.base.types import Location, Settings, Weights
 from surefoot.base.weights import read_weights, restoring
 from surefoot.control.agent import Agent
+from surefoot.control.guard import Guard
 from surefoot.control.playing import Playing
+from surefoot.control.trained import guard_from
 from surefoot.critics.settings import CriticSettings
 from surefoot.encoding.encoder import Encoder
 from surefoot.policies.heads import restore_head
@@ -28,6 +31,7 @@ class AgentSettings(Settings):
     encoder: Encoder
     chooser: CriticSettings | None
     forecaster: CriticSettings | None
+    guard: Guard | None = None  # version 1 has none
 
 
 def save(agent: Agent, path: Location, overwrite: bool = False) -> None:
@@ -40,6 +44,7 @@ def save(agent: Agent, path: Location, overwrite: bool = False) -> None:
         encoder=agent.encoder,
         chooser=agent.chooser.settings if agent.chooser else None,
         forecaster=agent.forecaster.settings if agent.forecaster else None,
+        guard=agent.guard,
     )
     with new_folder(path, "agent", settings, overwrite) as folder:
         for name in ("proposer", "chooser", "forecaster"):
@@ -64,4 +69,12 @@ def load(path: Location, device: str = "cpu") -> Agent:
     with restoring(path):
         proposer = restore_head(settings.proposer, settings.encoder, weights("proposer"), device)
         critics = critic("chooser"), critic("forecaster")
-        return Agent(settings.encoder, proposer, settings.playing, settings.fitted_horizon, *critics)
+        agent = Agent(settings.encoder, proposer, settings.playing, settings.fitted_horizon, *critics)
+        guard = settings.guard if "guard" in settings.model_fields_set else _first_guard(agent)
+        return replace(agent, guard=guard, device=device)
+
+
+def _first_guard(agent: Agent) -> Guard | None:
+    """For an agent of version 1, from what it holds."""
+    recorded = agent.foreign.policy.recorded if agent.foreign else None
+    return guard_from(recorded, agent.layout) or Guard.of_actions(agent.encoder.actions)

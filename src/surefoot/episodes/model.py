@@ -9,6 +9,7 @@ and `views` holds all that the player saw.
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -23,10 +24,12 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.fields import as_flags, as_numbers, as_whole
+from surefoot.episodes.names import joint
 from surefoot.episodes.origins import Case, Origin
 from surefoot.episodes.views import Views
 
 _BATCH_NUMBERS = 2**20
+_RATE_TOLERANCE = 0.1  # a rate that is worked out from timestamps is not exact
 
 
 class Outcome(StrEnum):
@@ -230,15 +233,27 @@ class Schema(Settings):
                 f"actions of {self.action_dim}, but {theirs} has {other.observation_dim} and "
                 f"{other.action_dim}. Both must come from the same task."
             )
+        self.require_rate_of(other, mine, theirs)
         for role, own, others in (
             ("observation", self.observation_names, other.observation_names),
             ("action", self.action_names, other.action_names),
         ):
-            if own != others and sorted(own) == sorted(others):
+            joints, other_joints = ([joint(name) for name in names] for names in (own, others))
+            known = set(other_joints)
+            if any(a != b and a in known for a, b in zip(joints, other_joints, strict=True)):
                 raise SurefootError(
                     f"The {role}'s columns are in another order: {mine} has {', '.join(own):.200}, but "
                     f"{theirs} has {', '.join(others):.200}. Give one order with --{role}-column."
                 )
+
+    def require_rate_of(self, other: "Schema", mine: str, theirs: str) -> None:
+        """Played at another rate, the same chunk is another motion."""
+        if self.fps and other.fps and abs(math.log(self.fps / other.fps)) > _RATE_TOLERANCE:
+            raise SurefootError(
+                f"The rates do not fit: {mine} has {self.fps:g} steps a second, but {theirs} has "
+                f"{other.fps:g}. Run the robot at the rate of the recordings. If theirs is stated wrongly, "
+                "read them with --fps."
+            )
 
 
 GAMES = Schema(observation_names=("steps_left",), action_names=("move",))

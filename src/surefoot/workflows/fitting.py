@@ -8,6 +8,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.progress import announce
 from surefoot.base.types import Location
 from surefoot.control.agent import Agent
+from surefoot.control.guard import Guard
 from surefoot.control.playing import Playing
 from surefoot.encoding.actions import ActionKind
 from surefoot.encoding.encoder import Encoder
@@ -81,7 +82,8 @@ def fit(
         announce(f"The policy does not see {', '.join(episodes.unseen_cameras)}. `inspect` says why.")
     agent = Agent(encoder, fit_head(settings, encoder, episodes, seed, device), Playing(horizon=1), 1)
     steps = known.horizon or advise_on(episodes, agent, seed=seed).horizon
-    return replace(agent, playing=Playing(horizon=steps), fitted_horizon=steps)
+    guard = Guard.of(episodes, encoder.actions)
+    return replace(agent, playing=Playing(horizon=steps), fitted_horizon=steps, guard=guard)
 
 
 def demonstrations(episodes: Episodes) -> Episodes:

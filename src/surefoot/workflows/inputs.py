@@ -10,6 +10,7 @@ from surefoot.base.types import Location
 from surefoot.control.agent import Agent
 from surefoot.control.environment import Environment
 from surefoot.control.faults import limited
+from surefoot.control.guard import Guard
 from surefoot.control.storage import load as load_robot_agent
 from surefoot.critics.games.dataset import QuestionSet
 from surefoot.encoding.encoder import Encoder
@@ -66,6 +67,9 @@ def ready_for(agent: AnyAgent, env: Environment, device: str = "cpu", **playing:
     with limited("the policy", env.timeout, calls=2):
         agent = agent.meeting(env.example, env.layout())
     agent = agent.but(**playing)
+    if not env.hardware and agent.guard:  # a mistake that every episode would share stops the run at once
+        env.layout(agent.layout)
+        agent.screen(env.example_for(agent.layout))
     if env.hardware and agent.playing.spread and not agent.playing.spread_on_hardware:
         raise SurefootError(
             f"This agent varies its chunks at random, and {env.id} is hardware. To allow that, give "
@@ -78,7 +82,8 @@ def shown(agent: Agent, episodes: Episodes) -> Agent:
     """The agent, having learnt from these episodes whatever was not known of its foreign policy."""
     if agent.foreign and agent.encoder.is_blank:
         encoder = Encoder.fit(episodes, agent.foreign.settings.preset)
-        agent = replace(agent, encoder=encoder).meeting(next(as_seen(episodes, episodes[0])))
+        guard = agent.guard or Guard.of(episodes, encoder.actions)
+        agent = replace(agent, encoder=encoder, guard=guard).meeting(next(as_seen(episodes, episodes[0])))
     episodes.schema.require_sizes_of(agent.layout, episodes.source, "the agent")
     return agent
 

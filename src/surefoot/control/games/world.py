@@ -75,7 +75,10 @@ class GameWorld:
                     f"The case {first.id} names the task {first.task}, not {game.task}. Correct it."
                 )
 
-    def copies(self, count: int, layout: Schema) -> "_Games":
+    def limits_for(self, layout: Schema) -> Array:
+        return self.limits
+
+    def copies(self, count: int, layout: Schema, device: str) -> "_Games":
         return _Games(Fleet(self._recipe.make), self._cases, self._teach, self.signals)
 
     def finish(self, episode: Episode) -> Episode:
