@@ -37,7 +37,9 @@ class Painted(gym.Env):
         time.sleep({"hang": 600, "slow": 0.25}.get(self.fault, 0))
         if self.noisy:
             return self.np_random.integers(256, size=(400, 480, 3), dtype=np.uint8)
-        return np.full((30, 40, 3), 20 * self.steps % 256, np.uint8)
+        picture = np.full((30, 40, 3), 20 * self.steps % 256, np.uint8)
+        self.steps += self.fault == "disturbs"
+        return picture
 
 
 gym.register("Painted-v0", Painted, max_episode_steps=100)

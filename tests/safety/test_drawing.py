@@ -1,5 +1,6 @@
 """Drawing never ends a run or outlasts it."""
 
+import io
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import painted  # noqa: F401
 import pytest
+from PIL import Image
 
 import surefoot
 from surefoot import Environment, Outcome
@@ -68,6 +70,14 @@ def test_pictures_are_of_the_wrapped_environment(monkeypatch):
     played = play("Inverted-v0")
     assert played[0].observations[-1, 0] == -99
     assert all(frame.picture for frame in reel_of(played[0], played.schema).frames)
+
+
+def test_a_renderer_that_disturbs_its_simulator_still_shows_what_was_played(monkeypatch):
+    monkeypatch.setenv("SUREFOOT_RENDER_SECONDS", "300")
+    played = play(fault="disturbs")
+    frames = reel_of(played[0], played.schema).frames[:10]
+    shades = [np.mean(Image.open(io.BytesIO(frame.picture))) for frame in frames]
+    assert shades == pytest.approx(range(0, 200, 20), abs=2)
 
 
 def test_a_folders_own_report_takes_less_time_than_its_run(agent, tmp_path, monkeypatch):

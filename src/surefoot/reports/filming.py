@@ -153,29 +153,60 @@ def _rendering(recipe: Recipe) -> Env | None:
 
 def _filmed(env: Env, shot: _Shot) -> dict[int, bytes]:
     """After each picture, those that there is time for are spread evenly over the steps that are left."""
-    episode, space, wanted = shot.episode, env.action_space, set(shot.steps)
-    seen, last = env.reset(seed=shot.seed)[0], max(wanted)
-    taken, due, ends, stepping, rendering = {}, 0, math.inf, 0.0, 0.0
-    for step, command in enumerate(episode.actions):
-        if not episode.views:
-            numbers = flatten(seen, shot.schema)
-            if not np.allclose(numbers, episode.observations[step, : len(numbers)], 1e-4, 1e-4):
-                raise ValueError(f"it does not repeat itself, from step {step}")
-        if step == last or (step in wanted and step >= due):
+    playback, last = _Playback(env, shot), shot.steps[-1]
+    playback.seek(0)
+    started, taken, begun = time.time(), {0: _jpeg(env)}, time.time()
+    ends = begun + _PLANNED * (shot.ends - begun) / shot.reels
+    # The first picture pays for starting the renderer, so the second tells what one costs.
+    due, spent = 1 if shot.ends - begun > 3 * (begun - started) else last, 0.0
+    for step in shot.steps[1:]:
+        if step >= due or step == last:
+            playback.seek(step)
             started, taken[step], now = time.time(), _jpeg(env), time.time()
-            if step:
-                rendering += now - started
-                spare = ends - now - stepping / step * (last - step)
-                due = step + math.floor((last - step) / max(spare * (len(taken) - 1) / (rendering + 1e-9), 1))
-            else:  # the first picture pays for starting the renderer, so the second tells what one costs
-                ends = now + _PLANNED * (shot.ends - now) / shot.reels
-                due = 1 if shot.ends - now > 3 * (now - started) else last
-        if step == last:
-            break
-        started = time.time()
-        seen = env.step(command.astype(space.dtype).reshape(space.shape or ()))[0]
-        stepping += time.time() - started
+            spent += now - started
+            stepping = playback.pace * (last - step)
+            each = spent / (len(taken) - 1) + playback.rewinds * playback.pace * (last + step) / 2
+            due = step + math.floor((last - step) / max((ends - now - stepping) / (each + 1e-9), 1))
     return taken
+
+
+class _Playback:
+    """Brings an environment to a step of the episode, exactly as recorded."""
+
+    def __init__(self, env: Env, shot: _Shot) -> None:
+        self._env, self._shot, self._step = env, shot, -1
+        self._seconds, self._sent = 0.0, 0
+        self.rewinds = False  # drawing disturbs some simulators, which must then start over for each picture
+
+    @property
+    def pace(self) -> float:
+        """The seconds that a step takes."""
+        return self._seconds / max(self._sent, 1)
+
+    def seek(self, step: int) -> None:
+        if self._step >= 0 and not self.rewinds:
+            self.rewinds = not self._advance(step)
+        if self._step < 0 or self.rewinds:
+            self._step, seen = 0, self._env.reset(seed=self._shot.seed)[0]
+            if not (self._as_recorded(seen) and self._advance(step)):
+                raise ValueError(f"it does not repeat itself, from step {self._step}")
+
+    def _advance(self, step: int) -> bool:
+        space = self._env.action_space
+        for command in self._shot.episode.actions[self._step : step]:
+            started = time.time()
+            seen = self._env.step(command.astype(space.dtype).reshape(space.shape or ()))[0]
+            self._step, self._sent = self._step + 1, self._sent + 1
+            self._seconds += time.time() - started
+            if not self._as_recorded(seen):
+                return False
+        return True
+
+    def _as_recorded(self, seen: object) -> bool:
+        if (episode := self._shot.episode).views:
+            return True
+        numbers = flatten(seen, self._shot.schema)
+        return np.allclose(numbers, episode.observations[self._step, : len(numbers)], 1e-4, 1e-4)
 
 
 def _jpeg(env: Env) -> bytes:
