@@ -9,6 +9,7 @@ from surefoot.analysis import bounds
 from surefoot.analysis.bounds import Bound
 from surefoot.analysis.forks import Windows, forked, pauses, probe
 from surefoot.analysis.staleness import estimate_room
+from surefoot.analysis.steering import against_tracking
 from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError
 from surefoot.control.agent import Agent
@@ -96,7 +97,8 @@ def advise_on(
     aim = lower if feasible else round(sqrt(lower * min(most.steps, lower)))
     horizon = min(max(aim, int(waiting.steps), 1), longest)
 
-    executor, why = _executor(actions, lower, feasible, waiting)
+    hindrance = against_tracking(episodes, actions, agent.encoder.angles) if actions.plant else None
+    executor, why = _executor(actions, hindrance, lower, feasible, waiting)
     verb = "fill" if upper else "stay, for a whole chunk, inside"
     return Advice(
         horizon=horizon,
@@ -110,7 +112,7 @@ def advise_on(
         executor=executor,
         executor_reason=why,
         forks=_places(forks, probed),
-        notes=_notes(episodes, agent, rollouts, lower, upper or longest, waiting.steps > longest),
+        notes=_notes(episodes, agent, rollouts, executor, lower, upper or longest, waiting.steps > longest),
         evidence=Evidence(
             episodes.source,
             {episode.name: len(episode) for episode in probed},
@@ -138,7 +140,14 @@ def _actual_plant(agent: Agent, recorded: Plant, episodes: Episodes) -> Plant:
     return plant
 
 
-def _executor(actions: Actions, lower: int, feasible: bool, waiting: Bound) -> tuple[str, str]:
+def _executor(
+    actions: Actions, hindrance: str | None, lower: int, feasible: bool, waiting: Bound
+) -> tuple[str, str]:
+    if hindrance:
+        return (
+            "commit",
+            f"it plays each chunk as it stands. Steering to the plan is not advised, as {hindrance}",
+        )
     if actions.plant:
         return (
             "track",
@@ -160,10 +169,16 @@ def _places(forks: Windows, episodes: Episodes) -> tuple[Fork, ...]:
 
 
 def _notes(
-    episodes: Episodes, agent: Agent, rollouts: Episodes | None, lower: int, upper: int, too_slow: bool
+    episodes: Episodes,
+    agent: Agent,
+    rollouts: Episodes | None,
+    executor: str,
+    lower: int,
+    upper: int,
+    too_slow: bool,
 ) -> tuple[str, ...]:
     actions, foreign = agent.encoder.actions, agent.foreign
-    remedy = "the executor track" if actions.plant else "more demonstrations"
+    remedy = "the executor track" if executor == "track" else "more demonstrations"
     notes = {
         f"The bounds cross: it needs {lower} steps and can afford {upper}, so this horizon is a compromise. "
         f"What would help: {remedy}, faster inference, or demonstrations that keep to one route.": lower

@@ -3,23 +3,60 @@
 Steering the pose itself oscillates under delay and lag. So this steers the point where the plant would
 come to rest if commands stopped now, which answers a command at once: a Smith predictor. The delay, lag
 and gain behind it are estimated during the episode, starting from those of the recordings.
+
+It steers only the columns that really move at the commands' rate, each with one action. The other actions,
+such as a gripper's, are played as planned. Such a robot touches things, and what holds it back held the
+demonstrator back too. So it is taken to respond as recorded, and only errors beyond the recorded are mended.
 """
 
 import numpy as np
+from scipy.linalg import qr
 
 from surefoot.base.compiled import compiled
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.control.executors.commit import Commit, Stage, clipped, require_known_actions, step_of
-from surefoot.encoding.actions import running_sums
+from surefoot.encoding.actions import Actions, running_sums
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.plant import RESPONSES, Plant
 from surefoot.policies.proposer import Proposal, Proposer, Request
 
 HEADROOM = 2.0  # commands keep to the recorded range, widened this many times about its middle
 _STIFFNESS = 0.7  # the share of an error that one step removes
+# Of a steered column's motion, this share may be unexplained, or so many times that of the best.
+_UNEXPLAINED, _WORSE = 0.1, 4
+_USUAL = 2  # deviations of the recorded error, at every step, that contact may account for
+_APART = 0.3  # the least singular value of the steered columns' directions, each of length 1
 _DELAYS, _LAGS = (np.array(column) for column in zip(*RESPONSES, strict=True))
 _SHARES = 1 / (1 + _LAGS)  # of the way to a command that one step goes
+
+
+def steered(actions: Actions) -> Plant:
+    """The plant's columns that follow the commands closely and apart from each other, and their own actions.
+
+    A carried object follows the hand only some of the time, and no column keeps up with a gripper's command.
+    """
+    plant = actions.plant
+    assert plant is not None
+    effects, noise = plant.map * actions.step_size, np.square(plant.noise)
+    sizes = np.linalg.norm(effects, axis=1)
+    unexplained, directions = noise / (noise + sizes**2), effects / sizes[:, None]
+    rows: list[int] = []
+    for row in np.argsort(unexplained, kind="stable").tolist():
+        close = unexplained[row] <= max(_UNEXPLAINED, _WORSE * unexplained.min())
+        if close and np.linalg.matrix_rank(directions[[*rows, row]], tol=_APART) > len(rows):
+            rows = sorted([*rows, row])
+    drivers = qr(directions[rows], mode="r", pivoting=True)[1][: len(rows)]
+    matrix = np.where(np.isin(range(effects.shape[1]), drivers), plant.map[rows], 0)
+    kept = {name: [getattr(plant, name)[row] for row in rows] for name in ("columns", "wraps", "noise")}
+    return plant.but(matrix=matrix.tolist(), **kept)
+
+
+def steers_all(actions: Actions, plant: Plant) -> bool:
+    """Whether the `steered` plant has every column that the actions drive, and every action that varies."""
+    assert actions.plant is not None
+    idle = np.equal(actions.low, actions.high)
+    return plant.columns == actions.plant.columns and bool((plant.map.any(axis=0) | idle).all())
 
 
 class Track(Commit):
@@ -32,7 +69,11 @@ class Track(Commit):
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
         assert self.actions.plant is not None
-        self._plant = plant = self.actions.plant
+        self._plant = plant = steered(self.actions)
+        self._touches = not steers_all(self.actions, plant)
+        # Where more than the pose is observed, the recorded poses belong to other scenes.
+        self._retraces = not self._touches and len(plant.columns) == stage.encoder.layout.observation_dim
+        self._allowed = 0.0  # steps of latency
         self._targets = np.zeros((stage.size, self.length + 1, len(plant.columns)))
         self._response = _Response(
             plant, stage.size, np.linalg.norm(plant.map * self.actions.step_size, axis=1)
@@ -55,7 +96,7 @@ class Track(Commit):
             )
 
     def request(self, rows: Array) -> Request:
-        return Request(1, self.length, corrections=True)
+        return Request(1, self.length, corrections=self._retraces)
 
     def start(self, rows: Array, observations: Array, proposal: Proposal, played: Array) -> None:
         super().start(rows, observations, proposal, played)
@@ -63,6 +104,10 @@ class Track(Commit):
         offsets = np.concatenate([np.zeros_like(travel[:, :1]), travel], axis=1)
         if proposal.corrections is not None:
             offsets += step_of(proposal.corrections, played)[:, : self.length + 1]
+        elif latency := self._plant.delay + self._plant.lag:
+            # These are points of rest, not poses: the chunk allows for the recorded latency already.
+            offsets += self._response.under_way()[rows, None]
+            self._allowed = latency
         self._targets[rows] = offsets + observations[:, None, self._plant.columns]
 
     def command(self, observations: Array) -> Array:
@@ -71,13 +116,22 @@ class Track(Commit):
         return commands
 
     def _steer(self, observations: Array) -> Array:
-        rest, gain, latency = self._response.see(observations[:, self._plant.columns])
+        poses, planned = observations[:, self._plant.columns], step_of(self.chunks, self.ages)
+        change = self._mend(poses) if self._touches else self._follow(poses) - self._plant.moves(planned)
+        return clipped((planned + self._plant.commands(change))[:, None, None], *self._range)[:, 0]
+
+    def _mend(self, poses: Array) -> Array:
+        """(B, D) the move to add to the planned one."""
+        errors = self._plant.wrapped(step_of(self._targets, self.ages) - poses - self._response.under_way())
+        usual = _USUAL * self.ages[:, None] * self._plant.noise
+        return np.asarray(_STIFFNESS * (errors - np.clip(errors, -usual, usual)))
+
+    def _follow(self, poses: Array) -> Array:
+        """(B, D) the move to command."""
+        rest, gain, latency = self._response.see(poses)
         here, ahead = np.empty((2, *rest.shape))
-        _targets_at(self._targets, self.ages + latency, here, ahead)
-        wanted = (ahead - here + _STIFFNESS * self._plant.wrapped(here - rest)) / gain
-        planned = step_of(self.chunks, self.ages)
-        commands = planned + self._plant.commands(wanted - self._plant.moves(planned))
-        return clipped(commands[:, None, None], *self._range)[:, 0]
+        _targets_at(self._targets, self.ages + np.maximum(latency - self._allowed, 0), here, ahead)
+        return np.asarray((ahead - here + _STIFFNESS * self._plant.wrapped(here - rest)) / gain)
 
 
 @compiled
@@ -104,6 +158,13 @@ class _Response:
 
     def send(self, moves: Array) -> None:
         _feel(moves, self._sent, self._felt)
+
+    def under_way(self) -> Array:
+        """(B, D) the motion that has yet to show, if the plant responds as in the recordings."""
+        model = int((np.abs(_DELAYS - self._plant.delay) + np.abs(_LAGS - self._plant.lag)).argmin())
+        return np.asarray(
+            _LAGS[model] * self._felt[..., model] + self._sent[..., : _DELAYS[model]].sum(axis=2)
+        )
 
     def see(self, poses: Array) -> tuple[Array, Array, Array]:
         """The (B, D) point of rest, the (B, 1) gain, and the (B,) steps that a command takes to tell."""
