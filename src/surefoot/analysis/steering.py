@@ -11,7 +11,7 @@ from surefoot.encoding.plant import Plant
 from surefoot.episodes.model import Episodes
 
 _MOST_FRAMES = 30_000
-_WINDOW = 5  # steps
+_WINDOW = 2  # steps
 _BLOCKED, _DEVIATIONS = 0.3, 4  # it went under this share of the way, and fell short by so much noise
 _RARE = 0.01  # of the windows
 _OWN = 0.95  # of a column's motion that the robot's must explain, for it to be the robot's
