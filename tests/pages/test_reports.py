@@ -56,7 +56,8 @@ def test_a_command_writes_its_report_when_asked_and_keeps_a_file_that_exists(
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (("advise", "data", "--report", "data/config.json", "--overwrite"), ".html"),
+        (("advise", "data", "--report", "data/config.json", "--overwrite"), "part of the input"),
+        (("advise", "data", "--report", "agent/config.json", "--overwrite"), ".html"),
         (("rollout", "agent", *SLALOM, "--video", "a.avi"), ".gif or .mp4"),
         (("rollout", "agent", *SLALOM, "--video", "data/config.json/a.gif"), "not a writable folder"),
         (("show", "played", "--out", "a.html", "--episode", "none"), "has no episode 'none'"),
@@ -90,9 +91,12 @@ def test_an_improved_agents_folder_loads_and_is_replaced_with_its_report_or_with
         surefoot.load(out).save(out, overwrite=True)
 
 
-def test_a_report_that_cannot_be_written_after_all_does_not_cost_the_result(shell, inside, tmp_path):
-    taken = tmp_path / "a.html"
-    result = shell.run("rollout", "agent", *SLALOM, "--episodes", 2, "--out", taken, "--report", taken)
+def test_a_report_that_cannot_be_written_after_all_does_not_cost_the_result(
+    shell, inside, tmp_path, monkeypatch
+):
+    taken, page, write = tmp_path / "played", tmp_path / "a.html", surefoot.write
+    monkeypatch.setattr(surefoot, "write", lambda *given: (write(*given), page.mkdir()))
+    result = shell.run("rollout", "agent", *SLALOM, "--episodes", 2, "--out", taken, "--report", page)
     assert result.exit_code == 1
     assert "The report was not written" in result.stderr
     assert "2 episodes" in result.stdout
