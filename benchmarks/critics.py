@@ -6,7 +6,7 @@ import typer
 from common import PUSHT, print_table, rate
 
 import surefoot
-from surefoot.analysis.statistics import difference
+from surefoot.base.statistics import difference
 
 ARMS = {"Monte Carlo": 0.0, "Half TD, n = 3": 0.5, "Pure TD, n = 3": 1.0}
 

@@ -7,7 +7,7 @@ import typer
 from common import PUSHT, print_table, rate
 
 import surefoot
-from surefoot.analysis.statistics import wilson
+from surefoot.base.statistics import wilson
 from surefoot.control.late import LatePlayer
 
 app = typer.Typer()

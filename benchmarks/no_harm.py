@@ -27,15 +27,14 @@ TASKS = {
 
 @cache
 def given(task, kind, folder):
-    """The poor agent is fitted to few demonstrations. The good one is fitted to many, and then improved."""
+    """The good agent is fitted and improved. The poor one has half the demonstrations, and no critic."""
     if not (path := folder / f"{task}-{kind}").exists():
-        count = 60 if kind == "good" else 12
-        shown = (
-            surefoot.record(slalom(), count)
-            if task == "slalom"
-            else tasks.demonstrations(f"{task.title()}-v0", count, 0)
-        )
-        agent = surefoot.fit(shown)
+        count = 60 if kind == "good" else 30
+        if task == "slalom":
+            agent = surefoot.fit(surefoot.record(slalom(), count), horizon=None if kind == "good" else 16)
+        else:
+            shown = tasks.demonstrations(f"{task.title()}-v0", count, 0)
+            agent = surefoot.fit(shown, head="flow")
         if kind == "good":
             agent = surefoot.improve(agent, TASKS[task], 1000, seed=99, workers=1).agent
         agent.save(path)

@@ -15,7 +15,7 @@ import typer
 from common import PUSHT, mean_and_interval, print_table, slalom
 
 import surefoot
-from surefoot.analysis.statistics import wilson
+from surefoot.base.statistics import wilson
 
 EPISODES, TEST_SEED, FORECAST_SEED = 1000, 7000, 8000
 ENVS = {

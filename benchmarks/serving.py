@@ -12,8 +12,8 @@ from openpi_client.action_chunk_broker import ActionChunkBroker
 from openpi_client.websocket_client_policy import WebsocketClientPolicy
 
 import surefoot
-from surefoot.analysis.statistics import difference, wilson
 from surefoot.base.draws import episode_seeds
+from surefoot.base.statistics import difference, wilson
 
 
 def exact(seed, seen):

@@ -95,6 +95,16 @@ def test_a_forecaster_speaks_only_for_the_policy_that_it_learnt_from(policy, cri
     assert changed.success_probability is None
 
 
+def test_a_forecaster_with_no_skill_states_its_games_plain_rate(policy, cohort):
+    played = surefoot.play_cases(policy, cohort, epsilon=0.35).played
+    critic = surefoot.train_game_model(played, steps=1, learning_rate=1e-9).model
+    agent = surefoot.attach_game_model(policy, critic, epsilon=0.35)
+    agent.reset(seed=0)
+    agent.act(gym.make("surefoot/Snake-v0").reset(seed=0)[0])
+    won = [e.outcome == "success" for e in played if (e.case.task, e.case.split) == ("snake", "train")]
+    assert agent.success_probability == pytest.approx((sum(won) + 0.5) / (len(won) + 1))
+
+
 def test_the_identity_covers_the_weights_the_controller_and_epsilon(policy, critic):
     agent = surefoot.load(critic)
     others = agent.but(epsilon=0.1), agent.but(controller="sample"), surefoot.load(policy)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import surefoot
 from surefoot import Environment, Episode, Episodes, Outcome
-from surefoot.analysis.statistics import difference, wilson
+from surefoot.base.statistics import difference, wilson
 from surefoot.episodes.model import Schema
 
 _UNSEEDED = itertools.count()

@@ -137,6 +137,14 @@ def test_a_game_is_held_to_the_same(shell, tmp_path):
     assert "'False'" in shell.refusal("record", "--cases", tmp_path / "cases", "--out", tmp_path / "out")
 
 
+@pytest.mark.parametrize("verdict", ["False", float("nan")])
+def test_so_is_what_its_play_returns(monkeypatch, verdict):
+    cases = surefoot.cases(env="surefoot/Maze-v0", count=7)
+    monkeypatch.setattr("surefoot.tasks.games.maze.Maze.play", lambda game, move: verdict)
+    with pytest.raises(surefoot.SurefootError, match="is_success"):
+        surefoot.record_cases(cases, workers=1)
+
+
 @both
 @pytest.mark.parametrize("key", ["intervention", "is_intervention"])
 def test_a_rescued_episode_is_the_policys_failure(id, key):

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 import surefoot
 from surefoot import Outcome, SurefootError
-from surefoot.analysis.statistics import difference, wilson
+from surefoot.base.statistics import difference, wilson
 
 
 def plain_loop(agent, env, seed):

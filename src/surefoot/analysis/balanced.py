@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from surefoot.analysis.statistics import Interval, wilson
+from surefoot.base.statistics import Interval, wilson
 from surefoot.base.types import Array
 
 FEWEST_SEEDS = 3  # fewer give a range, and no estimate of the noise of training

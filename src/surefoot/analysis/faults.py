@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from surefoot.analysis.statistics import Interval
+from surefoot.base.statistics import Interval
 from surefoot.episodes.model import Episodes
 
 _MOST_CAUSES = 5

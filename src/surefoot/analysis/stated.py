@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.analysis.statistics import Interval, clustered_mean, wilson
+from surefoot.base.statistics import Interval, clustered_mean, wilson
 from surefoot.base.types import Array
 from surefoot.episodes.model import GAMES, Episode, Outcome, Schema
 

@@ -20,7 +20,8 @@ Kind = Literal[
     "episodes", "journal", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step",
     "unfinished run", "checkpoint",
 ]  # fmt: skip
-VERSIONS: dict[str, int] = dict.fromkeys(get_args(Kind), 1) | {"episodes": 2, "agent": 2, "critic": 2}
+_CHANGED = {"episodes": 2, "agent": 2, "critic": 2, "game model": 2}
+VERSIONS: dict[str, int] = dict.fromkeys(get_args(Kind), 1) | _CHANGED
 MANIFEST = "manifest.json"
 CONFIG = "config.json"
 REPORT = "report.html"

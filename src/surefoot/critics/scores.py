@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
+from surefoot.base.statistics import clustered_mean
 from surefoot.base.types import Array
 from surefoot.critics.settings import Baselines
 
@@ -13,6 +14,12 @@ _BINS = 10
 def brier_scores(stated: Array | float, outcomes: Array) -> Array:
     """2·(p − y)² for each: 0 is perfect, and always saying a half scores 0.5."""
     return np.asarray(2 * (stated - outcomes) ** 2)
+
+
+def beats(stated: Array | float, other: Array, outcomes: Array, owners: Array, by: float = 0) -> bool:
+    """Whether its Brier score is lower, by so much, with 95 % confidence. Each episode is one trial."""
+    gaps = clustered_mean(brier_scores(stated, outcomes) - brier_scores(other, outcomes), owners)
+    return gaps is not None and gaps[1] < -by
 
 
 def log_losses(stated: Array, outcomes: Array) -> Array:

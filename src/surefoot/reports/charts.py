@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.analysis.statistics import Interval
+from surefoot.base.statistics import Interval
 from surefoot.tasks.drawings.shapes import AMBER, BLUE, GREEN, GREY, INK, ORANGE, PALE, RED
 
 Spec: TypeAlias = dict[str, Any]

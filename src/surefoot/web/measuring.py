@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from surefoot.analysis.drift import measured_drift
-from surefoot.analysis.statistics import Interval
 from surefoot.base.errors import SurefootError
+from surefoot.base.statistics import Interval
 from surefoot.control.agent import Agent
 from surefoot.control.environment import Environment
 from surefoot.episodes.model import Episodes, Outcome

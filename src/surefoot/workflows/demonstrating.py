@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from surefoot.analysis.statistics import Interval
 from surefoot.base.folders import REPORT, check_output, new_folder
 from surefoot.base.networks import pick_device
 from surefoot.base.progress import announce
+from surefoot.base.statistics import Interval
 from surefoot.base.types import Location, Settings
 from surefoot.control.environment import Environment
 from surefoot.episodes.model import Episodes, Outcome

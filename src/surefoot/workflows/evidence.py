@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from surefoot.analysis.repeats import trials
-from surefoot.analysis.statistics import Interval, difference
 from surefoot.base.draws import generator
+from surefoot.base.statistics import Interval, difference
 from surefoot.base.types import Array
 from surefoot.control.agent import Agent
 from surefoot.critics.questions import folds, timed_out

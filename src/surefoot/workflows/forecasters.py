@@ -6,15 +6,13 @@ from itertools import compress
 import numpy as np
 from scipy.stats import binomtest
 
-from surefoot.analysis.statistics import Interval, clustered_mean
 from surefoot.base.draws import generator
-from surefoot.base.types import Array
 from surefoot.control.agent import Agent
 from surefoot.critics.critic import Critic
 from surefoot.critics.experience import Experience
 from surefoot.critics.fitting import fit_critic
 from surefoot.critics.questions import FEWEST_EPISODES, deadline_of, folds, split
-from surefoot.critics.scores import brier_scores, by_time_alone, fit_baselines
+from surefoot.critics.scores import beats, by_time_alone, fit_baselines
 from surefoot.critics.settings import Training
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.support import Support
@@ -60,7 +58,7 @@ def train_and_test(
         held_out = _cross_validated(episodes, trained.critic, device)
     else:
         held_out = Forecasts.of(trained.critic.but(experience=Experience.of(learning)), development + test)
-    skilled = _beats_the_plain_rate(held_out)
+    skilled = beats(held_out.network, held_out.plain, held_out.outcomes, held_out.owners)
     # The plain rate gains from every episode, unless some are to score it.
     experience = Experience.of(episodes if few else learning + development)
     critic = trained.critic.but(
@@ -116,10 +114,6 @@ def _cross_validated(episodes: Episodes, critic: Critic, device: str) -> Forecas
     return replace(whole, network=network, plain=plain, constant=constant, timed=timed)
 
 
-def _beats_the_plain_rate(held_out: Forecasts) -> bool:
-    return _gap(held_out, held_out.network, held_out.plain)[1] < 0
-
-
 def _contradicts(new: Forecasts) -> bool:
     """Whether the episodes went otherwise than it stated at their start, or it did worse than their rate."""
     opening, won = new.known[new.starts], new.episodes.succeeded
@@ -127,11 +121,5 @@ def _contradicts(new: Forecasts) -> bool:
     return bool(
         binomtest(int(won.sum()), len(won), expected).pvalue < 0.05
         or np.isnan(new.stated).mean() > 0.1
-        or _gap(new, new.known, new.outcomes.mean())[0] > 0.02
+        or beats(float(new.outcomes.mean()), new.known, new.outcomes, new.owners, by=0.02)
     )
-
-
-def _gap(forecasts: Forecasts, first: Array, second: Array) -> Interval:
-    """For the first's Brier score less the second's."""
-    gaps = brier_scores(first, forecasts.outcomes) - brier_scores(second, forecasts.outcomes)
-    return clustered_mean(gaps, forecasts.owners) or (-np.inf, np.inf)

@@ -13,11 +13,11 @@ import numpy as np
 
 from surefoot.analysis.faults import Faults
 from surefoot.analysis.repeats import trials
-from surefoot.analysis.statistics import Interval, wilson
 from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import pick_device
 from surefoot.base.progress import announce
+from surefoot.base.statistics import Interval, wilson
 from surefoot.control.agent import Agent
 from surefoot.control.workers import Workers, collect
 from surefoot.critics.questions import labelled

@@ -9,9 +9,9 @@ import numpy as np
 from surefoot.analysis.boundaries import Boundaries
 from surefoot.analysis.faults import Faults
 from surefoot.analysis.repeats import Openings, repeats_note, trials
-from surefoot.analysis.statistics import Interval, difference, wilson
 from surefoot.base.draws import episode_seeds
 from surefoot.base.errors import SurefootError
+from surefoot.base.statistics import Interval, difference, wilson
 from surefoot.base.types import Array
 from surefoot.control.agent import Agent
 from surefoot.control.workers import Workers, collect, collect_each

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from surefoot.analysis.stated import Stated
-from surefoot.analysis.statistics import Interval, clustered_mean
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import kind_of
+from surefoot.base.statistics import Interval, clustered_mean
 from surefoot.base.types import Array, Location
 from surefoot.critics.alarm import FALSE_ALARMS, Warnings, first_sounded, set_alarm, successes_needed
 from surefoot.critics.critic import Critic, load_critic

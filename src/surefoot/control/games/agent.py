@@ -70,7 +70,7 @@ class GameAgent:
         batch[0, 0] = observation
         _, decided = self._player.act(batch, _ONE)
         if self._player.forecast:
-            self.success_probability = float(decided.forecasts[0])
+            self.success_probability = None if np.isnan(stated := decided.forecasts[0]) else float(stated)
         return int(decided.played[0])
 
     def player(self, seeds: Array, deadline: int | None = None, limits: Array | None = None) -> GamePlayer:
@@ -114,9 +114,14 @@ class GameAgent:
             return controllers.sample(softmax(scores, axis=1))
         return controllers.q_greedy(views.offered, scores)
 
-    def _forecast(self, views: Views, played: Array) -> Array:
+    def _forecast(self, views: Views, played: Array, step: int) -> Array:
         assert self.forecaster is not None
         self.forecaster.settings.require_known(views)
+        known = self.forecaster.settings.experience
+        if known and views.tasks[0] not in known:
+            return np.full(len(views), np.nan)
+        if known and not known[views.tasks[0]].skilled:
+            return known[views.tasks[0]].plain_rate(np.full(len(views), step))
         asked = np.arange(views.offered.shape[1]) == played[:, None]
         return np.asarray(expit(self.forecaster.answer(views, asked, "boolean")[asked]))
 

@@ -21,7 +21,7 @@ class GamePlayer:
     seeds: Array
     policy: Callable[[Views], Array]  # (B, K) chances, before exploration
     epsilon: float
-    forecast: Callable[[Views, Array], Array] | None = None  # of the moves played
+    forecast: Callable[[Views, Array, int], Array] | None = None  # of the moves played at a step
     step: int = 0
 
     def act(self, observations: Array, live: Array, raw: object = None) -> tuple[Array, Decided]:
@@ -32,7 +32,7 @@ class GamePlayer:
         probabilities = controllers.explore(self.policy(views), self.epsilon, views.offered)
         played = controllers.pick(probabilities, Draws.at(self.seeds[rows], self.step).uniform("play"))
         moves = np.indices(probabilities.shape, np.float32)[1, :, :, None, None]
-        forecasts = self.forecast(views, played) if self.forecast else np.full(len(rows), np.nan)
+        forecasts = self.forecast(views, played, self.step) if self.forecast else np.full(len(rows), np.nan)
         commands, steps = np.zeros((len(live), 1), np.float32), np.full(len(rows), self.step)
         commands[rows, 0], self.step = played, self.step + 1
         return commands, Decided(rows, steps, moves, probabilities, played, np.full(len(rows), -1), forecasts)

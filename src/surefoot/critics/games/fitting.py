@@ -13,12 +13,13 @@ from surefoot.base.progress import announce
 from surefoot.base.source import source_hash
 from surefoot.base.types import Location
 from surefoot.critics.batches import Batches
+from surefoot.critics.experience import Experience
 from surefoot.critics.games.dataset import QuestionSet
 from surefoot.critics.games.model import GameModel
 from surefoot.critics.games.questions import Booleans, Choices
 from surefoot.critics.games.settings import GameTraining, ModelSettings, Task
 from surefoot.critics.material import Material
-from surefoot.critics.scores import fit_baselines
+from surefoot.critics.scores import beats, fit_baselines
 from surefoot.critics.settings import Baselines
 from surefoot.critics.trainer import Trained, Trainer
 from surefoot.episodes.origins import Split
@@ -74,6 +75,7 @@ class Fitting:
             selected_step=trained.selected_step,
             development_loss=trained.development_nll,
             start=start,
+            experience=self._experience(model) if training.stage == "critic" else {},
             batches=trained.batches,
             target_refreshes=trained.target_refreshes,
             target_inferences=trained.target_inferences,
@@ -86,6 +88,22 @@ class Fitting:
             views = [e.views for e in self._questions.episodes("train") if e.views]
             return GameModel.create(self._settings, Views.join(views)).to(self._device)
         return GameModel.restore(self._settings, Path(self._start)).to(self._device)
+
+    def _experience(self, model: GameModel) -> dict[str, Experience]:
+        """Each task's outcomes, and whether the model beats their plain rate on the dev split."""
+        played, found = self._questions.played, {}
+        for task in dict.fromkeys(episode.case.task for episode in self._questions.outcome_episodes("train")):
+            learnt, held_out = (
+                [e for e in self._questions.outcome_episodes(split) if e.case.task == task]
+                for split in ("train", "dev")
+            )
+            found[task] = known = Experience.of(played.holding(learnt))
+            if held_out:
+                asked = Booleans.of(held_out)
+                plain = known.plain_rate(played.holding(held_out).steps)
+                stated = asked.answer(model, asked.played)
+                found[task] = known.but(skilled=beats(stated, plain, asked.outcomes, asked.owners))
+        return found
 
     def _material(self, split: Split) -> Material[GameModel] | None:
         """The split's questions for this stage, or None if a role that it needs has none."""

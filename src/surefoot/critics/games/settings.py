@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from surefoot.base.errors import SurefootError
 from surefoot.base.limits import MOST_ACTED, MOST_OBSERVED
 from surefoot.base.types import Settings
+from surefoot.critics.experience import Experience
 from surefoot.critics.settings import Baselines, Loss, Training
 from surefoot.critics.text.settings import DEFAULT_DECODER, SMALL, TextSettings
 from surefoot.episodes.views import Views
@@ -82,6 +83,8 @@ class ModelSettings(Settings):
     training: GameTraining
     tasks: dict[str, Task]
     baselines: dict[str, Baselines] = Field(default_factory=dict)  # by task; none after the stage sft
+    # By task. Without any, the network's answer is stated as it is.
+    experience: dict[str, Experience] = Field(default_factory=dict)
     selected_step: NonNegativeInt = 0
     development_loss: dict[int, float] = Field(default_factory=dict)  # by step
     policy: str | None = None  # the identity of the agent whose outcomes it learnt

@@ -111,9 +111,10 @@ class Game(gym.Env[Observation, Any], ABC):
             raise SurefootError(f"Move {action} is not offered here. Play one of: {choices}.")
         self.steps_left -= 1
         outcome = self.play(self.moves[int(action)])
-        won, terminated = bool(outcome), outcome is not None
+        won, terminated = False if outcome is None else outcome, outcome is not None
         late = not terminated and self.steps_left <= 0
-        return self._observe(ended=terminated or late), float(won), terminated, late, {"is_success": won}
+        info = {"is_success": won}  # as it was given, so that a rollout refuses what is no Boolean
+        return self._observe(ended=terminated or late), float(bool(won)), terminated, late, info
 
     def close(self) -> None:
         self._choices.offered = ()

@@ -9,8 +9,8 @@ import numpy as np
 
 from surefoot.analysis.balanced import balanced_rate
 from surefoot.analysis.faults import Faults
-from surefoot.analysis.statistics import Interval, wilson
 from surefoot.base.errors import SurefootError
+from surefoot.base.statistics import Interval, wilson
 from surefoot.base.types import Location
 from surefoot.control.games.player import Teaching
 from surefoot.control.games.world import ENV_BATCH, collect_cases

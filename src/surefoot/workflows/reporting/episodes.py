@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from surefoot.analysis.repeats import repeats_note, trials
-from surefoot.analysis.statistics import wilson
+from surefoot.base.statistics import wilson
 from surefoot.control.agent import Agent
 from surefoot.episodes.model import Episode, Episodes, Outcome
 from surefoot.reports.page import Fact, Page, Scene, Section, ends, rate
