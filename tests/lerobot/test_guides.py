@@ -42,7 +42,8 @@ def stop_and_resume(shell, words, after):
 def test_the_guides_robot_file_describes_an_so101():
     Path("robot.yaml").write_text(block("robots.md", "yaml"))
     env = RobotEnv(config="robot.yaml")
-    assert env.action_space.low.tolist() == [-100] * 5 + [0]
+    assert env.robot.config.use_degrees
+    assert all(np.float32([angle] * 5 + [50]) in env.action_space for angle in (-180, 180))
     assert env.observation_space["observation.images.front"].shape == (480, 640, 3)
 
 

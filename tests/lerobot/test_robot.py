@@ -167,6 +167,56 @@ def test_lerobots_own_simulated_robot_starts_again_at_each_reset(keyboard):
     assert not np.array_equal(starts[0][STATE], starts[1][STATE])
 
 
+def simulated(deadline=1000, **arguments):
+    return gym.make("surefoot/Robot-v0", deadline, type="sim", fps=1e5, **{"env.type": "pusht"} | arguments)
+
+
+@pytest.mark.parametrize(("own", "deadline"), [(3, 1000), (300, 3), (3, 3)])
+def test_a_simulated_robot_runs_out_of_time_with_nobody_at_the_keys(keyboard, own, deadline):
+    keyboard.close()
+    with simulated(deadline, **{"env.episode_length": own}) as env:
+        env.reset(seed=0)
+        steps = [env.step(np.array([20, 20])) for _ in range(3)]
+        assert [step[2:4] for step in steps] == [(False, False), (False, False), (False, True)]
+        assert not steps[-1][4]["is_success"]
+        with pytest.raises(gym.error.ResetNeeded):
+            env.step(STILL)
+
+
+def test_a_simulated_robot_tells_its_own_success(keyboard, monkeypatch):
+    keyboard.write(b"g")
+    with simulated() as env:
+        env.reset(seed=0)
+        assert not env.step(np.array([20, 20]))[2]
+        monkeypatch.setattr("gym_pusht.envs.PushTEnv._get_coverage", lambda self: 1.0)
+        _, reward, terminated, _, info = env.step(np.array([20, 20]))
+    assert (reward, terminated, info["is_success"]) == (1, True, True)
+
+
+def test_a_simulated_robot_follows_its_seed_and_keeps_its_own_rate(keyboard):
+    keyboard.write(b"ggg")
+    with simulated() as env:
+        first, other, again = (env.reset(seed=seed)[0][STATE].tolist() for seed in (1, 2, 1))
+    assert first == again != other
+    assert env.metadata["render_fps"] == 10
+
+
+@pytest.mark.parametrize("key", [b"g", b"h"])
+@pytest.mark.parametrize("limits", [{"low": [3, -1], "high": 9}, {"high": 0.5}])
+def test_limits_that_exclude_the_pose_are_refused_before_they_make_a_leap(keyboard, limits, key):
+    keyboard.write(key + b"q")
+    env = RobotEnv(type="cart", fps=2000, **limits)
+    with pytest.raises(SurefootError, match=r"lift\.pos is at 1, outside the limits"):
+        env.reset()
+    assert env.robot.sent == []
+
+
+def test_a_joint_may_rest_just_outside_its_limits(keyboard):
+    keyboard.write(b"g")
+    with RobotEnv(type="cart", fps=2000, low=1.5, high=100) as env:
+        assert env.reset()[0][STATE][0] == 1
+
+
 @pytest.mark.parametrize(("key", "success", "abort"), [(b"s", 1, 0), (b"F\n", 0, 0), (b"xa", 0, 1)])
 def test_a_key_ends_the_episode_and_stops_the_wheels(cart, keyboard, key, success, abort):
     assert cart.step(np.array([3, -1]))[1:4] == (0, False, False)

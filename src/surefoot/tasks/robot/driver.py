@@ -12,6 +12,7 @@ from surefoot.base.types import Array
 from surefoot.tasks.robot.description import Rig, lerobot
 
 _STATE, _ENVIRONMENT, _IMAGES = "observation.state", "observation.environment_state", "observation.images."
+_SAG = 0.02  # how far outside its limits a joint may rest, as a share of their range
 
 
 class Driver:
@@ -19,6 +20,8 @@ class Driver:
 
     def __init__(self, robot: Any, rig: Rig) -> None:
         self.robot = robot
+        self.simulated = isinstance(robot, lerobot("robots.sim_robot").SimRobot)
+        self.fps: float = robot.descriptor.fps if self.simulated else rig.fps  # a simulator has its own time
         recorded = lerobot("utils.feature_utils").hw_to_dataset_features
         features = recorded(robot.observation_features, "observation")
         self.observation_names = _apart(features.pop(_STATE, {}).get("names", []), rig.environment_state)
@@ -76,6 +79,26 @@ class Driver:
         if not placed or not all(name.endswith(".pos") and name in seen for name in placed):
             return None
         return np.array([seen[name] if name in placed else 0 for name in self.action_names], np.float64)
+
+    def require_within_limits(self) -> None:
+        """From outside them, even a command to stay put would be clipped into a leap."""
+        seen = self.robot.get_observation()
+        for name, low, high in zip(self.action_names, self._low, self._high, strict=True):
+            if name.endswith(".pos") and name in seen:
+                slack = _SAG * (high - low if np.isfinite(high - low) else abs(seen[name]))
+                if seen[name] < low - slack or seen[name] > high + slack:
+                    raise SurefootError(
+                        f"{name} is at {seen[name]:.4g}, outside the limits of its commands, {low:g} to "
+                        f"{high:g}, and would leap inside them. Move it there, or correct low and high: they "
+                        "are in the robot's own units, which for an SO-101 are degrees."
+                    )
+
+    def ending(self) -> tuple[bool, bool, bool]:
+        """What a simulator says of its episode: terminated, truncated and succeeded."""
+        if not self.simulated:
+            return False, False, False
+        latest = self.robot.latest
+        return bool(latest.terminated[0]), bool(latest.truncated[0]), bool(latest.is_success[0])
 
     def send(self, action: Array) -> None:
         """Send it, clipped to the limits. One that is not finite is an error, and is not sent."""

@@ -31,6 +31,7 @@ class RobotEnv(gym.Env[Observation, Array]):
     """Takes the robot's `type` and fields as LeRobot's commands do, with those of `Rig`, or a `config` file.
 
     It connects at the first `reset`, and lets go of the robot and the terminal at `close` or any error.
+    One of LeRobot's simulated robots needs no person: it resets, ends and judges its own episodes.
     """
 
     metadata = {"render_modes": [], "hardware": True}  # noqa: RUF012
@@ -41,12 +42,12 @@ class RobotEnv(gym.Env[Observation, Array]):
         self.observation_space = self._driver.observation_space  # type: ignore[assignment]
         self.action_space = self._driver.action_space
         self.metadata = self.metadata | {
-            "render_fps": rig.fps,
+            "render_fps": self._driver.fps,
             "observation_names": self._driver.observation_names,
             "action_names": self._driver.action_names,
         }
         self.pace = Pace(rig.fps, sleep=lerobot("utils.robot_utils").precise_sleep)
-        self._keys, self._held = Keys(), ExitStack()
+        self._keys, self._held = Keys(needed=not self._driver.simulated), ExitStack()
         self._connected = self._running = False
         self._home: Array | None = None
         weakref.finalize(self, self._held.close)
@@ -59,8 +60,11 @@ class RobotEnv(gym.Env[Observation, Array]):
             if not self._connected:
                 self._connect()
             self._driver.halt()
-            self._await_scene()
-            lerobot("robots").start_episode(self.robot)  # LeRobot's simulators reset themselves
+            if self._driver.simulated:
+                self.robot.start_episode(seed)
+            else:
+                self._await_scene()
+            self._driver.require_within_limits()
             _say(f"Running. Press {_ENDINGS_HELP}.")
             self._running = True
             self.pace.start()
@@ -76,6 +80,9 @@ class RobotEnv(gym.Env[Observation, Array]):
 
     def ask_verdict(self, observation: Observation) -> Step:
         """End an episode that ran out of time with the person's word on it. A failure is then a timeout."""
+        if self._driver.simulated:  # it would have told of a success
+            self._running = False
+            return observation, 0.0, False, True, self._info(_FAILURE)
         with self._closing_on_error():
             self._driver.halt()
             _say(f"Time is up. Press {_ENDINGS_HELP}.")
@@ -104,6 +111,7 @@ class RobotEnv(gym.Env[Observation, Array]):
 
     def _go_home(self) -> None:
         """Move in a straight line to where the robot was when it connected. Any ending key halts it."""
+        self._driver.require_within_limits()
         self.pace.start()
         here, steps = np.array(self._driver.pose()), max(1, round(_HOMING_SECONDS * self._fps))
         for command in np.linspace(here, np.array(self._home), steps + 1)[1:]:
@@ -117,12 +125,17 @@ class RobotEnv(gym.Env[Observation, Array]):
         return self._keys.poll(_ENDINGS)
 
     def _result(self, observation: Observation, key: str | None) -> Step:
-        if key := _unless_stop(key):
+        terminated, truncated, succeeded = self._driver.ending()
+        terminated |= succeeded or key is not None
+        if terminated or truncated:
+            key = _unless_stop(key) or (_SUCCESS if succeeded else _FAILURE)
             self._running = False
             self._driver.halt()
             _say(f"{_VERDICTS[key]} after {self.pace.steps} steps.{self._lateness()}")
-        info = {"is_success": key == _SUCCESS, "is_abort": key == _ABORT, "overruns": self.pace.overruns}
-        return observation, float(key == _SUCCESS), key is not None, False, info
+        return observation, float(key == _SUCCESS), terminated, truncated, self._info(key)
+
+    def _info(self, key: str | None) -> dict[str, Any]:
+        return {"is_success": key == _SUCCESS, "is_abort": key == _ABORT, "overruns": self.pace.overruns}
 
     def _lateness(self) -> str:
         if not self.pace.overruns:

@@ -18,6 +18,9 @@ _ESCAPED = re.compile(r"\x1b[\[O][0-9;]*.")  # the up arrow ends in A, and must 
 class Keys:
     """Inside its `with` block, a terminal gives each key at once and echoes none."""
 
+    def __init__(self, needed: bool = True) -> None:
+        self._needed = needed  # whether it is an error that standard input has closed
+
     def __enter__(self) -> Self:
         self._pressed = deque[str]()
         self._saved: list[Any] | None = termios.tcgetattr(_STDIN) if os.isatty(_STDIN) else None
@@ -50,7 +53,7 @@ class Keys:
 
     def _read(self, timeout: float | None) -> bool:
         if select.select([_STDIN], [], [], timeout)[0]:
-            if not (typed := os.read(_STDIN, 4096)):
+            if not (typed := os.read(_STDIN, 4096)) and self._needed:
                 raise SurefootError(
                     "Standard input has closed, so nobody can judge or stop the robot. Run this in a "
                     "terminal, or keep the pipe open."
