@@ -1,12 +1,13 @@
 """What every network shares: its device, seeded initialisation, input scaling and optimiser."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from surefoot.base.draws import generator
 from surefoot.base.errors import SurefootError, import_extra
@@ -99,6 +100,17 @@ class Waves(nn.Linear):
         return torch.sin(self._gain * super().forward(values))
 
 
+class _FactorOnCpu(TorchFunctionMode):
+    """MPS lacks the factorisations that SOAP needs once in many steps."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func in (torch.linalg.eigh, torch.linalg.qr):
+            return [factor.to(args[0].device) for factor in func(args[0].cpu(), *args[1:], **(kwargs or {}))]
+        return func(*args, **(kwargs or {}))
+
+
 class Descent:
     """AdamW with a short warm-up, cosine decay over `steps`, and the gradient's norm clipped at 1.
 
@@ -118,6 +130,7 @@ class Descent:
         self._parameters = list(network.parameters())
         groups = [{"params": part, "lr": rate} for part, rate in rates or [(self._parameters, learning_rate)]]
         self._optimiser: torch.optim.Optimizer
+        self._stepping = _FactorOnCpu() if second_order and self._parameters[0].is_mps else nullcontext()
         if second_order:
             from pytorch_optimizer import SOAP
 
@@ -150,6 +163,7 @@ class Descent:
         self._optimiser.zero_grad()
         for loss in losses:
             loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
-        self._optimiser.step()
+        nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        with self._stepping:
+            self._optimiser.step()
         self._schedule.step()

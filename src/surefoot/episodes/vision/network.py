@@ -33,7 +33,8 @@ class Network:
 
     @torch.inference_mode()
     def embed(self, images: Array, camera: Camera) -> Array:
-        regions = functional.adaptive_avg_pool2d(self.features(images, camera), camera.grid).flatten(1).cpu()
+        features = self.features(images, camera).cpu()  # MPS pools only sizes that the grid divides
+        regions = functional.adaptive_avg_pool2d(features, camera.grid).flatten(1)
         projection = _fixed_noise(regions.shape[1], camera.size)  # keeps distances, roughly
         return (regions @ projection / math.sqrt(len(projection))).numpy()
 
