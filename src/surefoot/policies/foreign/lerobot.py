@@ -1,6 +1,7 @@
 """A LeRobot checkpoint as a policy, with its own pre- and post-processing."""
 
 import inspect
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from threading import Lock
@@ -13,7 +14,14 @@ from torch import Tensor
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import pick_device
 from surefoot.base.types import Array
-from surefoot.policies.foreign.lerobot_checkpoint import fingerprint, lerobot, load, locate
+from surefoot.policies.foreign.lerobot_checkpoint import (
+    configuration,
+    current,
+    fingerprint,
+    lerobot,
+    load,
+    locate,
+)
 from surefoot.policies.foreign.lerobot_inputs import Inputs
 from surefoot.policies.foreign.lerobot_noise import seeded_noise
 from surefoot.policies.foreign.lerobot_training import recorded
@@ -21,6 +29,7 @@ from surefoot.policies.foreign.policy import Recorded
 
 _ROWS, _ROWS_WITH_CAMERAS = 1024, 32  # in one forward pass
 _IMAGES = "observation.images"  # the key under which a model queues all its cameras
+_WORDLESS = ("act", "diffusion", "gaussian_actor", "tdmpc", "vqbet")  # LeRobot's others follow an instruction
 
 
 class LeRobotPolicy:
@@ -32,11 +41,13 @@ class LeRobotPolicy:
         self.source, self.task, self.device = source, task, pick_device(device)
         self._convert = lerobot("processor")
         self.folder = locate(source)
+        config = configuration(self.folder, self.device)
+        built_in = type(config).__module__.startswith("lerobot.")
+        reads_text = built_in and config.type not in _WORDLESS
+        self._require_task(reads_text)  # before gigabytes are loaded
         self._model, self._preprocessor, self._postprocessor = load(self.folder, self.device)
         self._lock, config = Lock(), self._model.config
-        reads_text = any("Tokenizer" in type(step).__name__ for step in self._preprocessor.steps)
-        if reads_text and not task:
-            raise SurefootError(f"{source} follows an instruction. Give the one it learned with --task TEXT.")
+        reads_text |= any("Tokenizer" in type(step).__name__ for step in self._preprocessor.steps)
         self._inputs = self._declared_inputs(adapts=reads_text)
         self.usual_horizon: int = getattr(config, "n_action_steps", 1)
         # Some models cut a prediction to n_action_steps. Diffusion's starts at its oldest observation.
@@ -44,6 +55,7 @@ class LeRobotPolicy:
             config.n_action_steps = config.chunk_size
         elif hasattr(config, "horizon"):
             config.n_action_steps = config.horizon - config.n_obs_steps + 1
+        self._require_task(reads_text or not (built_in or task or self._ignores_text()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LeRobotPolicy, (str(self.folder), self.task, str(self.device))
@@ -62,7 +74,7 @@ class LeRobotPolicy:
     def recorded(self) -> Recorded:
         config, steps = self._model.config, self._preprocessor.steps
         saved = dict(_setting(self._preprocessor, "stats"))
-        sizes = self._inputs.numbers | {"action": config.action_feature.shape[0]}
+        sizes = self._inputs.numbers | {"action": _size(config.action_feature, saved.get("action", {}))}
         relative = lerobot("processor").RelativeActionsProcessorStep
         if any(isinstance(step, relative) and step.enabled for step in steps):
             saved.pop("action", None)  # they describe offsets from the state, and not commands
@@ -75,33 +87,52 @@ class LeRobotPolicy:
         samples = 1 if self.deterministic else count
         size = max(1, (_ROWS_WITH_CAMERAS if self._inputs.cameras else _ROWS) // samples)
         blocks = [slice(start, start + size) for start in range(0, len(observations), size)]
-        with self._lock, torch.inference_mode():  # the model and its processors hold state within a call
-            parts = [self._predict([seen[rows] for seen in history], samples, seeds[rows]) for rows in blocks]
+        parts = [
+            self._predict([seen[rows] for seen in history], samples, seeds[rows], self.task or "")
+            for rows in blocks
+        ]
         return np.concatenate(parts).repeat(count // samples, axis=1)
 
-    def _predict(self, history: list[Sequence[Any]], count: int, seeds: Array) -> Array:
-        for part in self._model, self._preprocessor, self._postprocessor:
-            part.reset()
-        for observations in history:
-            batch = self._remember(self._prepare(observations, count))
-        mixed = torch.autocast(self.device.type, enabled=self._model.config.use_amp)
-        with mixed, seeded_noise(seeds.tolist(), count, self.device):
-            predicted = self._model.predict_action_chunk(batch)
+    def _require_task(self, reads_text: bool) -> None:
+        if reads_text and not (self.task or "").strip():
+            raise SurefootError(
+                f"{self.source} follows an instruction. Give the one it learned with --task TEXT."
+            )
+
+    def _ignores_text(self) -> bool:
+        """A plugin does not say, so it is given two instructions for one observation."""
+        history, seeds = [[self._inputs.example()]], np.zeros(1, np.uint64)
+        first, second = (self._predict(history, 1, seeds, task) for task in ("Open the drawer", "Stack cups"))
+        return np.allclose(first, second, equal_nan=True)
+
+    @torch.inference_mode()
+    def _predict(self, history: Sequence[Sequence[Any]], count: int, seeds: Array, task: str) -> Array:
+        with self._lock, current(self.device):  # the model and its processors hold state within a call
+            for part in self._model, self._preprocessor, self._postprocessor:
+                part.reset()
+            for observations in history:
+                batch = self._remember(self._prepare(observations, count, task))
+            mixed = torch.autocast(self.device.type, enabled=self._model.config.use_amp)
+            with mixed, seeded_noise(seeds.tolist(), count, self.device):
+                predicted = self._model.predict_action_chunk(batch)
+            return self._commands(predicted, len(seeds), count)
+
+    def _commands(self, predicted: Any, rows: int, count: int) -> Array:
         actions = self._convert.transition_to_policy_action(
             self._convert.policy_output_to_transition(predicted)
         )
-        if actions.ndim != 3 or len(actions) != len(seeds) * count:
+        if actions.ndim != 3 or len(actions) != rows * count:
             raise SurefootError(
                 f"{self.source} predicts an array of shape {tuple(actions.shape)}, where one chunk for each "
                 "observation is needed. Use a policy that predicts chunks, such as ACT or diffusion."
             )
         chunks: Array = self._postprocessor(actions).float().cpu().numpy()
-        return chunks.reshape(len(seeds), count, *chunks.shape[1:])
+        return chunks.reshape(rows, count, *chunks.shape[1:])
 
-    def _prepare(self, observations: Sequence[Any], count: int) -> Any:
+    def _prepare(self, observations: Sequence[Any], count: int, task: str) -> Any:
         batch = self._inputs.batch(observations, self.device)
         repeated = {name: values.repeat_interleave(count, dim=0) for name, values in batch.items()}
-        return self._preprocessor(repeated | {"task": [self.task or ""] * (len(observations) * count)})
+        return self._preprocessor(repeated | {"task": [task] * (len(observations) * count)})
 
     def _remember(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Put a step in the model's observation queues, if it has any, as its `select_action` would."""
@@ -115,13 +146,22 @@ class LeRobotPolicy:
     def _declared_inputs(self, adapts: bool) -> Inputs:
         config, statistics = self._model.config, _setting(self._preprocessor, "stats")
         cameras = {name: (*image.shape[1:], image.shape[0]) for name, image in config.image_features.items()}
-        # A fine-tuned model may still declare the padded state of its base, so the statistics come first.
         numbers = {
-            name: np.size(statistics.get(name, {}).get("mean", np.empty(feature.shape)))
+            name: _size(feature, statistics.get(name, {}))
             for name, feature in config.input_features.items()
             if name not in cameras
         }
-        return Inputs(numbers, cameras, _setting(self._preprocessor, "rename_map"), adapts)
+        # A fine-tuned model still declares the cameras of its base. Those of its data have statistics.
+        trained = [name for name in cameras if name in statistics]
+        if not (adapts and (trained or hasattr(config, "empty_cameras"))):
+            trained = list(cameras)
+        return Inputs(numbers, cameras, _setting(self._preprocessor, "rename_map"), adapts, trained)
+
+
+def _size(feature: Any, statistics: Any) -> int:
+    """Without padding, which a fine-tuned π0 has in its features, and Evo1 in its statistics."""
+    declared = math.prod(feature.shape)
+    return int(min(declared, np.size(statistics["mean"])) if "mean" in statistics else declared)
 
 
 def _setting(pipeline: Any, name: str) -> Any:

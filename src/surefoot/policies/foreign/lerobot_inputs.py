@@ -22,6 +22,11 @@ class Inputs:
     cameras: dict[str, tuple[int, int, int]]  # height, width, channels
     renamed: Mapping[str, str]  # from the dataset's names to the model's
     adapts: bool  # whether it resizes images, and masks absent cameras, by itself
+    trained: Sequence[str] = ()  # the cameras that its data had, if that is known
+
+    def example(self) -> dict[str, Array]:
+        numbers: dict[str, Array] = {name: np.zeros(size) for name, size in self.numbers.items()}
+        return numbers | {name: np.zeros(shape, np.uint8) for name, shape in self.cameras.items()}
 
     def batch(self, observations: Sequence[Any], device: torch.device) -> dict[str, Tensor]:
         """(B, size) numbers and (B, C, H, W) images, those in colour scaled to between 0 and 1."""
@@ -36,11 +41,24 @@ class Inputs:
     def _frame(self, observation: Any) -> dict[str, Array]:
         given = self._named(observation) if isinstance(observation, Mapping) else self._split(observation)
         seen = [name for name in self.cameras if name in given]
-        needed = [*self.numbers, *(seen if self.adapts and seen else self.cameras)]
+        needed = [*self.numbers, *seen, *self._required(observation, seen)]
         if missing := [name for name in needed if name not in given]:
-            has = ", ".join(map(str, observation)) if isinstance(observation, Mapping) else "only numbers"
+            has = ", ".join(_leaves(observation)) if isinstance(observation, Mapping) else "only numbers"
             raise self._misfit(f"lacks {self.own_name(missing[0])}: it has {has or 'nothing'}")
         return {name: (self._image if name in seen else self._vector)(name, given[name]) for name in needed}
+
+    def _required(self, observation: Any, seen: list[str]) -> Sequence[str]:
+        """Those of its data. Where they are unknown, an unread image is taken for a misnamed camera."""
+        if self.trained:
+            return self.trained
+        images = [value for value in _leaves(observation).values() if len(getattr(value, "shape", ())) == 3]
+        if self.adapts and seen and len(images) <= len(seen):
+            return seen
+        return self._real_cameras
+
+    @property
+    def _real_cameras(self) -> Sequence[str]:
+        return self.trained or [name for name in self.cameras if ".empty_camera_" not in name]
 
     def _named(self, observation: Mapping[str, Any]) -> dict[str, Any]:
         """A dictionary in LeRobot's terms or in those of its Gymnasium environments."""
@@ -96,7 +114,14 @@ class Inputs:
     def _misfit(self, fault: str) -> SurefootError:
         needs = [f"{self.own_name(name)} ({size} numbers)" for name, size in self.numbers.items()]
         needs += [
-            f"{self.own_name(name)} (a {'×'.join(map(str, shape))} uint8 image)"
-            for name, shape in self.cameras.items()
+            f"{self.own_name(name)} (a {'×'.join(map(str, self.cameras[name]))} uint8 image)"
+            for name in self._real_cameras
         ]
         return SurefootError(f"The observation {fault}. The policy needs {', '.join(needs)}.")
+
+
+def _leaves(observation: Any, path: str = "") -> dict[str, Any]:
+    if not isinstance(observation, Mapping):
+        return {path: observation}
+    parts = (_leaves(value, f"{path}.{key}" if path else str(key)) for key, value in observation.items())
+    return {name: value for part in parts for name, value in part.items()}

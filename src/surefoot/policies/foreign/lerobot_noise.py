@@ -18,8 +18,8 @@ def seeded_noise(seeds: Sequence[int], count: int, device: torch.device) -> Iter
     others = [] if device.type == "cpu" else [device]
     with torch.random.fork_rng(others, device_type=device.type if others else "cuda"):
         torch.default_generator.manual_seed(seeds[0])
-        if device.type == "cuda":
-            torch.cuda.default_generators[device.index].manual_seed(seeds[0])
+        if others:
+            torch.get_device_module(device).manual_seed(seeds[0])  # of the current one of its kind
         with _GaussianByRow(seeds, count):
             yield
 
