@@ -117,3 +117,18 @@ def test_the_speed_of_a_window_is_no_rate(arm, monkeypatch):
 
     monkeypatch.setattr(Arm, "__init__", windowed)
     assert surefoot.rollout(arm, "Arm-v0", 1).played.schema.fps == 30
+
+
+def test_a_recorder_keeps_to_its_agents_rate(arm, tmp_path):
+    with pytest.raises(SurefootError, match=r"30 steps a second.*200"):
+        surefoot.Recorder(tmp_path / "log", arm, fps=200)
+
+
+def test_a_recorder_takes_commands_by_name(tmp_path):
+    recorder = surefoot.Recorder(tmp_path / "log")
+    recorder.step({"b.pos": 2, "a.pos": 1}, {"b.pos": 20, "a.pos": 10})
+    recorder.step({"a.pos": 3, "b.pos": 4}, {"a.pos": 30, "b.pos": 40})
+    recorder.finish(True)
+    log = surefoot.read(tmp_path / "log")
+    assert log.schema.action_names == ("action[a.pos]", "action[b.pos]")
+    assert np.array_equal(log.actions, 10 * log.observations)

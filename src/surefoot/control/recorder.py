@@ -1,6 +1,7 @@
 """Logging episodes from a user's own control loop."""
 
 import uuid
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ class Recorder:
         fps: float | None = None,
     ) -> None:
         self._deadline = None if deadline is None else as_whole(deadline, "deadline")
+        if agent:
+            agent.layout.require_rate_of(agent.layout.but(fps=fps), "the agent", "the recorder")
         self._journal, self._agent, self._fps = Journal(path), agent, fps
         self._layout: Schema | None = None
         self._frames: list[tuple[Array, Array, bool]] = []
@@ -40,18 +43,21 @@ class Recorder:
         self._due = {1}  # what the agent's count of steps may be, the next time that it plays
 
     def step(self, observation: Any, action: Any, *, intervention: bool = False) -> None:
-        """Log a raw observation, and the command that was sent after it.
+        """Log a raw observation, and the command that was sent after it: an array, or joints by name.
 
         With `intervention`, a person gave the command, so the episode is the policy's failure. The agent need
         not act at such a step, and may be reset after it.
         """
         taken = bool(as_flags([intervention], "intervention")[0])
-        command, agent = np.array(action, np.float32).ravel(), self._agent
+        agent, known = self._agent, self._layout or (self._agent and self._agent.layout)
+        command = flatten(
+            action, Schema(observation_names=known.action_names if known else (), action_names=())
+        )
         if agent and not taken and agent.steps not in self._due:
             raise SurefootError(
                 "Call agent.reset() for each episode, and recorder.step() after each agent.act()."
             )
-        layout = self._layout or (agent.layout if agent else layout_of(observation, len(command))).but(
+        layout = self._layout or (agent.layout if agent else _layout(observation, action, len(command))).but(
             fps=self._fps
         )
         values = flatten(observation, layout)
@@ -99,3 +105,10 @@ class Recorder:
         )
         self._journal.append([episode], self._layout)
         self._frames, self._decisions, self._due = [], [], {1}
+
+
+def _layout(observation: Any, action: Any, size: int) -> Schema:
+    named = isinstance(action, Mapping) and len(action) == size
+    return layout_of(observation, size).but(
+        action_names=[f"action[{key}]" for key in sorted(action)] if named else None
+    )
