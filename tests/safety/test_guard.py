@@ -134,6 +134,22 @@ def test_what_a_failure_does_to_the_scene_is_no_fault():
         assert np.isfinite(agent.act(np.r_[REST, np.full(6, -float(step**2))])).all()
 
 
+def test_a_start_that_happens_to_lie_near_zero_is_taken():
+    """A boat starts at rest near the origin, and its berth is far ahead."""
+    rng, way = np.random.default_rng(0), np.linspace(0, 1, 30)[:, None]
+
+    def start():
+        return np.array([rng.uniform(-25, 25), 0, 0, 0, rng.uniform(-40, 40), 300])
+
+    episodes = [
+        surefoot.Episode(str(i), start() + way * [0, 300, 1, 3, 0, 0], rng.normal(size=(30, 2)))
+        for i in range(20)
+    ]
+    schema = surefoot.Schema(observation_names=[f"o{i}" for i in range(6)], action_names=("a0", "a1"))
+    agent = surefoot.fit(surefoot.Episodes(episodes, schema), bandwidth=10, horizon=4)
+    assert np.isfinite(first_command(agent, [0.01, 0, 0, 0, 0.01, 300])).all()
+
+
 class TestARealArm:
     @pytest.fixture(scope="class")
     def split(self, public_data):

@@ -39,7 +39,7 @@ class Guard(Settings):
     columns: tuple[NonNegativeInt, ...]  # those of the observation that it knows
     low: tuple[float, ...]  # their recorded range
     high: tuple[float, ...]
-    least: tuple[float, float]  # the smallest recorded `magnitude` of those columns, and of the joints
+    least: tuple[float, float]  # the smallest recorded `magnitudes`
     joints: tuple[Joint, ...] = ()
     episodes: NonNegativeInt = 0  # that it was made from; 0 for a summary
     support: Support | None = None
@@ -65,12 +65,14 @@ class Guard(Settings):
             return None
         sample = episodes.sample(max(_MOST_FRAMES * 32 // max(size, 32), 1))
         joints, seen = _joints(sample, actions), sample.observations[:, :size]
-        posed = seen[:, [each.column for each in joints]]
+        sizes = magnitudes(seen, seen[:, [each.column for each in joints]])
+        # Where the recordings themselves come near zero, nothing but zero itself is too small.
+        least = np.where(sizes.min(axis=0) > np.median(sizes, axis=0) / 10, 1, 1e-6) * sizes.min(axis=0)
         return cls(
             columns=range(size),
             low=low.tolist(),
             high=high.tolist(),
-            least=(magnitude(seen).min(), magnitude(posed).min()),
+            least=least.tolist(),
             joints=joints,
             episodes=len(episodes),
             support=Support.of(sample),
@@ -102,7 +104,7 @@ class Guard(Settings):
             columns=columns.tolist(),
             low=observed["min"].tolist(),
             high=observed["max"].tolist(),
-            least=(magnitude(usual)[0], 0),
+            least=magnitudes(usual, usual[:, np.isin(columns, [each.column for each in joints])])[0].tolist(),
             joints=joints,
         )
 
@@ -114,12 +116,12 @@ class Guard(Settings):
             return None
         ends = np.array([(np.array([actions.low[i], actions.high[i]]) - b) / a for i, _, a, b in paired])
         leads = [3 * actions.route_size[i] + 3 * actions.step_size[i] for i, *_ in paired]
-        least = magnitude(np.abs(ends).max(axis=1)[None] / 6)[0]
+        usual = np.abs(ends).max(axis=1)[None] / 6
         return cls(
             columns=[column for _, column, *_ in paired],
             low=ends.min(axis=1).tolist(),
             high=ends.max(axis=1).tolist(),
-            least=(least, least),
+            least=magnitudes(usual, usual)[0].tolist(),
             joints=[
                 Joint(action=i, column=column, scale=scale, offset=offset, lead=lead, speed=lead)
                 for (i, column, scale, offset), lead in zip(paired, leads, strict=True)
@@ -127,10 +129,12 @@ class Guard(Settings):
         )
 
 
-def magnitude(values: Array) -> Array:
-    """(B,) the upper quartile of each row's sizes, which neither one parked joint nor a gripper sways."""
-    place = -(-3 * (values.shape[1] - 1) // 4)
-    return np.asarray(np.sort(np.abs(values))[:, place], float) if values.size else np.zeros(len(values))
+def magnitudes(numbers: Array, joints: Array) -> Array:
+    """(B, 2) each row's largest number; and the upper quartile of its joints, which no gripper sways."""
+    sizes = (
+        np.sort(np.abs(joints))[:, -(-3 * (joints.shape[1] - 1) // 4)] if joints.size else 0 * numbers[:, 0]
+    )
+    return np.stack([np.abs(numbers).max(axis=1), sizes], axis=1, dtype=float)
 
 
 def _joints(episodes: Episodes, actions: Actions) -> list[Joint]:

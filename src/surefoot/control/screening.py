@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from surefoot.base.types import Array
-from surefoot.control.guard import Guard, magnitude
+from surefoot.control.guard import Guard, magnitudes
 from surefoot.control.matching import Sizes
 from surefoot.episodes.names import are_named, joint, listed
 
@@ -59,12 +59,14 @@ class Screen:
 
     def _shrunk(self, values: Array, before: Array | None) -> Array:
         """Whether all the numbers, or all the joints, are far smaller than was recorded and than before."""
-        shrunk = np.zeros(len(values), bool)
-        for part, least in zip((np.ones_like(self._posed), self._posed), self._guard.least, strict=True):
-            usual = least if before is None else np.minimum(least, magnitude(before[:, part]))
-            # One or two numbers may pass near zero by chance, but not reach it.
-            shrunk |= magnitude(values[:, part]) * (_SMALL if part.sum() > 2 else 1e9) < usual
-        return shrunk
+        usual = np.array(self._guard.least)
+        usual = usual if before is None else np.minimum(usual, self._magnitudes(before))
+        # One or two numbers may pass near zero by chance, but not reach it.
+        factors = np.where([len(self._posed) > 2, self._posed.sum() > 2], _SMALL, 1e9)
+        return np.asarray((self._magnitudes(values) * factors < usual).any(axis=1))
+
+    def _magnitudes(self, values: Array) -> Array:
+        return magnitudes(values, values[:, self._posed])
 
     def _too_large(self, values: Array) -> str:
         beyond = np.abs(values) > self._reach
@@ -85,8 +87,8 @@ class Screen:
 
     def _units(self, values: Array) -> str | None:
         """Those that would make the numbers as large as the recorded ones."""
-        chosen = self._posed if self._posed.any() else slice(None)
-        ratio = magnitude(self._sizes[None, chosen])[0] / max(magnitude(values[None, chosen])[0], 1e-30)
+        recorded, given = self._magnitudes(np.array([self._sizes, values]))[:, int(self._posed.any())]
+        ratio = recorded / max(given, 1e-30)
         return next((said for factor, said in _UNITS.items() if 0.5 < ratio / factor < 4), None)
 
     def _misplaced(self, values: Array, keys: Sizes) -> Iterator[tuple[int, str]]:
