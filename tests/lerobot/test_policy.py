@@ -10,6 +10,7 @@ from lerobot.policies import get_policy_class, make_pre_post_processors
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.processor import AbsoluteActionsProcessorStep, RelativeActionsProcessorStep
 
+import surefoot
 from surefoot import SurefootError
 from surefoot.policies.foreign.lerobot import LeRobotPolicy
 from surefoot.policies.foreign.lerobot_inputs import Inputs
@@ -83,6 +84,18 @@ def test_a_chunk_begins_with_what_lerobot_would_play(trained, kind, camera, usua
     ours = chunk(policy, now, before, seed=7)
     assert (ours.shape, policy.usual_horizon, policy.deterministic) == ((length, 2), usual, kind == "act")
     np.testing.assert_allclose(ours[:usual], own_actions(policy.folder, before, now, 7), atol=1e-5)
+
+
+def test_a_checkpoint_that_ensembles_its_chunks_plays_so(folder):
+    edit(folder / "config.json", lambda c: c.update(n_action_steps=1, temporal_ensemble_coeff=0.01))
+    agent, model = surefoot.wrap(folder), get_policy_class("act").from_pretrained(folder)
+    pre, post = make_pre_post_processors(model.config, folder)
+    agent.reset(0)
+    for step in np.linspace(-1, 1, 40, dtype=np.float32):
+        statistics = agent.foreign.policy.recorded.statistics
+        seen = {name: statistics[name]["mean"] + step * statistics[name]["std"] for name in (STATE, SCENE)}
+        own = post(model.select_action(pre(prepare_observation_for_inference(dict(seen), CPU))))[0]
+        np.testing.assert_allclose(agent.act(seen), own, atol=1e-4)
 
 
 def test_diffusion_uses_the_step_before(diffusion):

@@ -151,7 +151,22 @@ def test_a_wrapped_policy_gets_the_clients_dictionary(serving, client_of):
     def policy(observation):
         return np.c_[np.arange(16), np.full(16, observation["top"].sum() + observation["state"][0])]
 
-    client = client_of(serving(surefoot.wrap(policy, horizon=2)))
+    client = client_of(serving(surefoot.wrap(policy, horizon=2), every_step=True))
     requests = [{"state": [step], "top": np.ones((2, 2, 3), np.uint8)} for step in range(4)]
     rows = [client.ask(request)["actions"].tolist() for request in requests]
     assert rows == [[[0, 12]], [[1, 12]], [[0, 14]], [[1, 14]]]
+    client = client_of(serving(surefoot.wrap(policy, horizon=2)))
+    assert client.metadata["action_horizon"] == 2
+    replies = [client.ask(request) for request in requests[::2]]
+    assert [reply["actions"].tolist() for reply in replies] == [[[0, 12], [1, 12]], [[0, 14], [1, 14]]]
+    assert [reply["step"] for reply in replies] == [0, 2]
+
+
+def test_a_wrapped_policy_is_shown_an_estimate_of_the_step_before(serving, client_of, monkeypatch):
+    agent, shown = surefoot.wrap(lambda observation: np.zeros((8, 2)), horizon=4), []
+    chunks = agent.foreign.policy.chunks
+    monkeypatch.setattr(agent.foreign.policy, "chunks", lambda *all: shown.append(all[1][0]) or chunks(*all))
+    client, picture = client_of(serving(agent)), np.ones((2, 2, 3), np.uint8)
+    for step in 0, 4:
+        client.ask({"wrist": 10 + step, "arm": {"joints": [step, -2 * step]}, "top": step * picture})
+    np.testing.assert_equal(shown[-1], {"wrist": 13, "arm": {"joints": [3, -6]}, "top": 4 * picture})

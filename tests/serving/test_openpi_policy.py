@@ -125,3 +125,73 @@ def test_a_bad_address_is_refused_without_its_password(source):
 def test_a_wrapped_server_plays(agent, slalom, serving):
     wrapped = surefoot.wrap(serving(agent, horizon=16).address, horizon=12)
     assert surefoot.rollout(wrapped, slalom, 10, workers=1).success_rate >= 0.7
+
+
+@pytest.fixture
+def asked(remote, shell, tmp_path):
+    """What a server is sent for an observation, by an agent that was wrapped with these keys and saved."""
+
+    def ask(observation, *keys):
+        requests = []
+        server = remote(lambda request: requests.append(request) or {"actions": np.ones((10, 2))})
+        flags = [word for key in keys for word in ("--key", key)]
+        shell.json(
+            "wrap", server.source, "--task", "lift", "--out", tmp_path / "agent", "--overwrite", *flags
+        )
+        agent = pickle.loads(pickle.dumps(surefoot.load(tmp_path / "agent")))
+        with closing(agent.foreign.policy):
+            agent.reset(0)
+            agent.act(observation)
+        return requests[-1]
+
+    return ask
+
+
+PICTURE = np.arange(60, dtype=np.uint8).reshape(4, 5, 3)
+RECORDED = {"observation.state": np.arange(8.0), "observation.images.top": PICTURE, "observation.unread": 0}
+
+
+@pytest.mark.parametrize("seen", [RECORDED, {"agent_pos": np.arange(8.0), "pixels": {"top": PICTURE}}])
+def test_a_key_mapping_gives_each_server_its_own_layout(asked, seen):
+    libero = asked(seen, "observation/state=observation.state", "observation/image=observation.images.top")
+    np.testing.assert_equal(
+        libero, {"observation/state": np.arange(8), "observation/image": PICTURE, "prompt": "lift"}
+    )
+    aloha = asked(seen, "state=state", "images/cam_high=images.top")
+    np.testing.assert_equal(
+        aloha, {"state": np.arange(8), "images": {"cam_high": PICTURE.transpose(2, 0, 1)}, "prompt": "lift"}
+    )
+    droid = asked(seen, "observation/joint_position=state[:7]", "observation/gripper_position=state[7:]")
+    assert [droid[f"observation/{part}_position"].tolist() for part in ("joint", "gripper")] == [
+        [0, 1, 2, 3, 4, 5, 6],
+        [7],
+    ]
+
+
+def test_a_key_mapping_joins_parts_and_names_a_bare_array(asked):
+    assert asked({"grip": 3, "arm": [1, 2]}, "state=arm + grip")["state"].tolist() == [1, 2, 3]
+    assert asked(np.array([1.0, 2.0]), "observation/state=observation")["observation/state"].tolist() == [
+        1,
+        2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "cause"),
+    [
+        ("image=images.side", "names images.side, .* has observation.state"),
+        ("state=state[:9]", "has 8 numbers"),
+    ],
+)
+def test_a_key_mapping_that_does_not_fit_is_refused(asked, key, cause):
+    with pytest.raises(SurefootError, match=cause):
+        asked(RECORDED, key)
+
+
+def test_a_key_mapping_is_checked_and_counts_only_when_given(remote, shell, tmp_path):
+    source, out = remote(dict, "push", {"weights": 1}).source, ("--out", tmp_path / "agent")
+    assert "KEY=SOURCE" in shell.refusal("wrap", source, "--key", "state", *out)
+    assert "for an openpi server" in shell.refusal("wrap", "numpy:ones", "--key", "state=state", *out)
+    plain, mapping = (surefoot.wrap(source, task="push", keys=keys) for keys in (None, {"state": "arm"}))
+    assert plain.foreign.policy.fingerprint == "1612309af5526915"  # as release 0.1.0 stored it
+    assert plain.identity != mapping.identity

@@ -68,7 +68,7 @@ def test_chunks_are_varied_at_random_only_if_the_user_asked(agent, serving):
 def test_a_policy_is_never_asked_for_one_task_and_left_to_do_another(serving, client_of):
     client = client_of(serving(surefoot.wrap(lambda observation, task: np.zeros((4, 2)), task="Push the T")))
     for prompt in ({}, {"prompt": ""}, {"prompt": "push  the t"}):
-        assert client.ask({"state": STATE, **prompt})["actions"].shape == (1, 2)
+        assert client.ask({"state": STATE, **prompt})["actions"].shape == (4, 2)
     assert "does the task 'Push the T'" in client.ask({"state": STATE, "prompt": "lift the cup"})
 
 

@@ -10,6 +10,7 @@ import surefoot
 from surefoot.base.progress import announce
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
+from surefoot.cli.wrapping import keys_of
 
 
 def serve(
@@ -22,6 +23,10 @@ def serve(
     every_step: Annotated[
         bool, Option("--every-step", help="Reply with one row, and so see every observation.")
     ] = False,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=SOURCE", help="A key that the agent wants, and its source in a request. Repeat."),
+    ] = None,
     horizon: o.Horizon = None,
     executor: o.Executor = None,
     spread: o.Spread = None,
@@ -36,6 +41,7 @@ def serve(
         port=port,
         key_file=key_file,
         every_step=every_step,
+        rename=keys_of(rename),
         horizon=horizon,
         executor=executor,
         spread=spread,

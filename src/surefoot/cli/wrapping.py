@@ -18,6 +18,12 @@ def wrap(
     out: o.Out,
     columns: "surefoot.Columns",
     task: Annotated[str | None, Option(help="The instruction that the policy is given.")] = None,
+    key: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=SOURCE", help="A key that a server wants, and its source in the observation. Repeat."
+        ),
+    ] = None,
     data: Annotated[Path | None, Option(help="Its demonstrations, which show what its actions mean.")] = None,
     preset: o.Preset = None,
     horizon: Annotated[
@@ -29,7 +35,13 @@ def wrap(
     """Make an agent of your own policy, and leave its weights alone."""
     check_output(out, overwrite)
     shown = data and surefoot.read(data, columns)
-    agent = surefoot.wrap(source, task=task, data=shown, preset=preset, horizon=horizon, device=device)
+    agent = surefoot.wrap(
+        source, task=task, keys=keys_of(key), data=shown, preset=preset, horizon=horizon, device=device
+    )
     agent.save(out, overwrite)
     horizon = agent.playing.horizon
     return Answer({"horizon": horizon}, f"Wrote {out}, which plays up to {horizon} steps of each chunk.")
+
+
+def keys_of(pairs: list[str] | None) -> dict[str, str]:
+    return {key.strip(): source for key, _, source in (pair.partition("=") for pair in pairs or ())}

@@ -23,7 +23,7 @@ def fit_head(
 def restore_head(settings: HeadSettings, encoder: Encoder, weights: Weights, device: str) -> Proposer:
     if isinstance(settings, ForeignSettings):
         require_trusted(settings.source)
-        return ForeignHead(settings, open_policy(settings.source, settings.task, device))
+        return ForeignHead(settings, open_policy(settings.source, settings.task, device, settings.key_map))
     if isinstance(settings, KernelSettings):
         from surefoot.policies.kernel import KernelHead
 

@@ -38,6 +38,7 @@ class ForeignSettings(Settings):
     head: Literal["foreign"] = "foreign"
     source: str
     task: str | None = None
+    key_map: tuple[tuple[str, str], ...] = ()  # each key that a server wants, and its source
     preset: Preset = Preset()  # for its critics
     shape: tuple[PositiveInt, PositiveInt] | None = None  # of a chunk; None until it has been tried
     deterministic: bool = False

@@ -5,13 +5,16 @@ observation  before   ?     …   previous  after          the client shows only
 command        u0     u1    …    u(H−1)
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surefoot.base.types import Array
+from surefoot.control.observations import flatten, images_of
 from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.features import wrap
+from surefoot.episodes.model import Schema
 
 _SHARES, _MOMENTA = np.mgrid[1:0.05:20j, 0:0.6:13j].reshape(2, -1, 1)  # the responses that a `Follower` tries
 # How far a pose may stray within an episode: in route units, and as a share of its travel. Rates drift.
@@ -72,3 +75,24 @@ class Follower:
             self._moves += unexplained / steps
             last_step[columns] = self._moves[self._errors.argmin()]
         return np.asarray(gap.after - last_step)
+
+
+def with_numbers(observation: Any, numbers: Array, layout: Schema) -> Any:
+    """A copy of a raw observation that flattens to these numbers. Its images, and all else, are kept."""
+    values = np.empty(0)
+
+    def numbered(part: Any) -> Array:
+        nonlocal values
+        start, values = len(values), np.append(values, np.asarray(part, float))
+        return np.arange(start, len(values), dtype=float).reshape(np.shape(part))
+
+    places = _each_number(observation, numbered)
+    order = flatten(places, layout).astype(int)
+    values[order] = numbers[: len(order)]
+    return _each_number(places, lambda part: values[part.astype(int)].astype(np.float32))
+
+
+def _each_number(observation: Any, change: Callable[[Any], Array]) -> Any:
+    if isinstance(observation, Mapping):
+        return {key: _each_number(value, change) for key, value in observation.items()}
+    return observation if isinstance(observation, str) or images_of(observation) else change(observation)

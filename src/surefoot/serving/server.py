@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import threading
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
@@ -15,6 +16,7 @@ from surefoot.base import wire
 from surefoot.base.draws import check_seed
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Location
+from surefoot.policies.foreign.keys import key_map
 from surefoot.serving.access import Access
 from surefoot.serving.session import Service, Session, warm_up
 from surefoot.workflows.inputs import AnyAgent, as_agent
@@ -36,6 +38,7 @@ def serve(
     port: int = 8000,
     key_file: Location | None = None,
     every_step: bool = False,
+    rename: Mapping[str, str] | None = None,
     horizon: int | None = None,
     executor: str | None = None,
     spread: float | None = None,
@@ -46,6 +49,7 @@ def serve(
     """Start serving in the background, and return once clients can connect. Port 0 picks a free one.
 
     Clients must send the key in `key_file`, or else the one in SUREFOOT_API_KEY. Only loopback needs none.
+    `rename` gives keys that the agent wants, each with its source in a request.
     """
     for module in ("msgpack", "websockets"):
         import_extra(module, "serve")
@@ -56,7 +60,7 @@ def serve(
             "This agent varies its chunks at random, and a client may be hardware. To allow that, give "
             f"--spread {agent.playing.spread:g}."
         )
-    service = Service.of(agent, every_step, deadline, check_seed(seed))
+    service = Service.of(agent, every_step, deadline, check_seed(seed), horizon, key_map(rename))
     warm_up(service)
     return Server(service, access, access.listen(host, port))
 

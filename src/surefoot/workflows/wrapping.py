@@ -1,8 +1,9 @@
 """An agent from a policy that was made elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from surefoot.base.errors import SurefootError
 from surefoot.base.trust import trust
 from surefoot.base.types import Location
 from surefoot.control.agent import Agent
@@ -11,7 +12,8 @@ from surefoot.encoding.encoder import Encoder
 from surefoot.encoding.preset import Preset
 from surefoot.policies.foreign.function import FunctionPolicy, name_of
 from surefoot.policies.foreign.head import ForeignHead
-from surefoot.policies.foreign.sources import open_policy, settle
+from surefoot.policies.foreign.keys import key_map
+from surefoot.policies.foreign.sources import is_server, open_policy, settle
 from surefoot.policies.proposer import ForeignSettings
 from surefoot.tasks.presets import find_preset
 from surefoot.workflows.inputs import AnyData, as_episodes, shown
@@ -23,6 +25,7 @@ def wrap(
     source: Location | Callable[..., Any],
     *,
     task: str | None = None,
+    keys: Mapping[str, str] | None = None,
     data: AnyData | None = None,
     preset: Preset | Location | None = None,
     horizon: int | None = None,
@@ -31,13 +34,20 @@ def wrap(
     """An agent that plays a callable, a LeRobot checkpoint or an openpi server, and never changes it.
 
     Given its demonstrations as `data`, it knows what the actions mean, and its critics see the cameras.
+    `keys` gives each key that a server wants, with its source in the observation.
     """
     known = find_preset(preset).but(horizon=horizon)
     name = name_of(source) if callable(source) else settle(str(source))
-    policy = FunctionPolicy(name, task, source) if callable(source) else open_policy(name, task, device)
-    head = ForeignHead(ForeignSettings(source=name, task=task, preset=known), policy)
+    if (pairs := key_map(keys)) and not is_server(name):
+        raise SurefootError(f"--key is for an openpi server, and {name} is not one. Leave it out.")
+    policy = (
+        FunctionPolicy(name, task, source) if callable(source) else open_policy(name, task, device, pairs)
+    )
+    head = ForeignHead(ForeignSettings(source=name, task=task, key_map=pairs, preset=known), policy)
     head.weights()  # a source that cannot be opened fails now
     steps = known.horizon or getattr(policy, "usual_horizon", _USUAL_HORIZON)
-    agent = Agent(Encoder.blank(), head, Playing(horizon=steps), steps)
+    ensembled = None if known.horizon else getattr(policy, "ensembled", None)
+    playing = Playing(executor="ensemble", horizon=ensembled) if ensembled else Playing(horizon=steps)
+    agent = Agent(Encoder.blank(), head, playing, steps)
     trust(name)
     return agent if data is None else shown(agent, as_episodes(data))

@@ -60,7 +60,7 @@ def save(kind, folder, cameras=("top", "wrist"), filmed=("top", "wrist"), **sett
     else:
         own = {"text_tokenizer_name": words, "image_resolution": (28, 28), "num_inference_steps": 2}
         own |= {"action_feature_names": JOINTS}
-    config = configure(kind, cameras, chunk_size=6, n_action_steps=4, **own, **settings)
+    config = configure(kind, cameras, **{"chunk_size": 6, "n_action_steps": 4} | own | settings)
     values = {"min": -9.0, "max": 9.0, "mean": 0.0, "std": 2.0, "q01": -8.0, "q99": 8.0}
     statistics = {name: torch.full((3,), value) for name, value in values.items()}
     features = ["observation.state", "action", *(f"observation.images.{name}" for name in filmed)]

@@ -26,7 +26,9 @@ def camera_for(name: str, encoder: str = DEFAULT_ENCODER) -> Camera:
 
 
 def embed(camera: Camera, images: Array, device: str = "cpu") -> Array:
-    """(B, H, W, 3) uint8 frames to (B, size) float32. The encoder is loaded once in a process."""
+    """(B, H, W, 3) or (B, 3, H, W) uint8 frames to (B, size) float32. The encoder is loaded only once."""
+    if images.ndim == 4 and images.shape[1] == 3 and images.shape[-1] > 4:
+        images = np.moveaxis(images, 1, -1)
     if images.ndim != 4 or images.shape[-1] != 3 or images.dtype != np.uint8 or not images.size:
         raise SurefootError(
             f"A frame of {camera.name} is {images.dtype} of shape {images.shape[1:]}. "

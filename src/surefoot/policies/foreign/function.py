@@ -20,7 +20,7 @@ from surefoot.base.types import Array
 class FunctionPolicy:
     """`source` is `module:name` or `file.py:name`. A class is made with no arguments, and then called."""
 
-    deterministic, batched, recorded = None, False, None
+    deterministic, batched, recorded, cameras = None, False, None, None
 
     def __init__(self, source: str, task: str | None, function: Callable[..., Any] | None = None) -> None:
         self.source, self._task, self._given = source, task, function

@@ -50,6 +50,8 @@ class LeRobotPolicy:
         reads_text |= any("Tokenizer" in type(step).__name__ for step in self._preprocessor.steps)
         self._inputs = self._declared_inputs(adapts=reads_text)
         self.usual_horizon: int = getattr(config, "n_action_steps", 1)
+        averages = getattr(config, "temporal_ensemble_coeff", None) is not None
+        self.ensembled: int | None = config.chunk_size if averages else None  # how many chunks, if it does
         # Some models cut a prediction to n_action_steps. Diffusion's starts at its oldest observation.
         if hasattr(config, "chunk_size"):
             config.n_action_steps = config.chunk_size
@@ -69,6 +71,14 @@ class LeRobotPolicy:
         if self._model.config.type == "act":
             return True
         return False if "noise" in inspect.signature(self._model.predict_action_chunk).parameters else None
+
+    @property
+    def cameras(self) -> dict[str, tuple[int, int] | None]:
+        inputs = self._inputs
+        return {
+            inputs.own_name(name): None if inputs.adapts else inputs.cameras[name][:2]
+            for name in inputs.real_cameras
+        }
 
     @cached_property
     def recorded(self) -> Recorded:

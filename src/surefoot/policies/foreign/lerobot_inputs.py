@@ -10,6 +10,7 @@ from torch import Tensor
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
+from surefoot.policies.foreign.keys import leaves
 
 _GYM_NAMES = {"agent_pos": "observation.state", "pixels": "observation.image"}
 
@@ -43,7 +44,7 @@ class Inputs:
         seen = [name for name in self.cameras if name in given]
         needed = [*self.numbers, *seen, *self._required(observation, seen)]
         if missing := [name for name in needed if name not in given]:
-            has = ", ".join(_leaves(observation)) if isinstance(observation, Mapping) else "only numbers"
+            has = ", ".join(leaves(observation)) if isinstance(observation, Mapping) else "only numbers"
             raise self._misfit(f"lacks {self.own_name(missing[0])}: it has {has or 'nothing'}")
         return {name: (self._image if name in seen else self._vector)(name, given[name]) for name in needed}
 
@@ -51,13 +52,13 @@ class Inputs:
         """Those of its data. Where they are unknown, an unread image is taken for a misnamed camera."""
         if self.trained:
             return self.trained
-        images = [value for value in _leaves(observation).values() if len(getattr(value, "shape", ())) == 3]
+        images = [value for value in leaves(observation).values() if len(getattr(value, "shape", ())) == 3]
         if self.adapts and seen and len(images) <= len(seen):
             return seen
-        return self._real_cameras
+        return self.real_cameras
 
     @property
-    def _real_cameras(self) -> Sequence[str]:
+    def real_cameras(self) -> Sequence[str]:
         return self.trained or [name for name in self.cameras if ".empty_camera_" not in name]
 
     def _named(self, observation: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,13 +116,6 @@ class Inputs:
         needs = [f"{self.own_name(name)} ({size} numbers)" for name, size in self.numbers.items()]
         needs += [
             f"{self.own_name(name)} (a {'×'.join(map(str, self.cameras[name]))} uint8 image)"
-            for name in self._real_cameras
+            for name in self.real_cameras
         ]
         return SurefootError(f"The observation {fault}. The policy needs {', '.join(needs)}.")
-
-
-def _leaves(observation: Any, path: str = "") -> dict[str, Any]:
-    if not isinstance(observation, Mapping):
-        return {path: observation}
-    parts = (_leaves(value, f"{path}.{key}" if path else str(key)) for key, value in observation.items())
-    return {name: value for part in parts for name, value in part.items()}

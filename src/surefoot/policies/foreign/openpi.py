@@ -1,6 +1,7 @@
 """A policy behind a server that speaks openpi's websocket protocol."""
 
 import hashlib
+import re
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,7 @@ import numpy as np
 from surefoot.base import wire
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Array
+from surefoot.policies.foreign.keys import KeyMap, mapped
 
 if TYPE_CHECKING:
     from websockets.sync.client import ClientConnection
@@ -21,9 +23,11 @@ _CONNECT_SECONDS = 10.0
 class OpenpiPolicy:
     """Connects when it is first needed, and again after a failure. A copy has a connection of its own."""
 
-    deterministic, batched, recorded = None, False, None
+    deterministic, batched, recorded, cameras = None, False, None, None
 
-    def __init__(self, source: str, task: str | None = None, timeout: float = 120.0) -> None:
+    def __init__(
+        self, source: str, task: str | None = None, timeout: float = 120.0, keys: KeyMap = ()
+    ) -> None:
         """`timeout` is the seconds allowed for a reply. A first one may wait for the model to compile."""
         self._errors = import_extra("websockets.exceptions", "serve")
         if "@" in source:  # the address is stored and printed
@@ -32,20 +36,22 @@ class OpenpiPolicy:
             import_extra("websockets.uri", "serve").parse_uri(source)
         except (self._errors.InvalidURI, ValueError) as error:
             raise SurefootError(f"{source} is not an address such as ws://localhost:8000.") from error
-        self.source, self.task, self.timeout = source, task, timeout
+        self.source, self.task, self.timeout, self.keys = source, task, timeout, keys
         self._connection: ClientConnection | None = None
         self._metadata: dict[Any, Any] = {}
         self._opened = ExitStack()
         weakref.finalize(self, self._opened.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OpenpiPolicy, (self.source, self.task, self.timeout)
+        return OpenpiPolicy, (self.source, self.task, self.timeout, self.keys)
 
     @property
     def fingerprint(self) -> str:
-        """A hash of the task and the server's metadata, which is all that a server tells of its policy."""
+        """A hash of the task, any key mapping, and the metadata, which is all that a server tells."""
         with self._connected():
-            described = wire.pack({"task": self.task, "metadata": self._metadata})
+            described = wire.pack(
+                {"task": self.task, "metadata": self._metadata} | ({"keys": self.keys} if self.keys else {})
+            )
         return hashlib.sha256(described).hexdigest()[:16]
 
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
@@ -62,6 +68,8 @@ class OpenpiPolicy:
 
     def _request(self, observation: Any) -> bytes:
         entries = observation if isinstance(observation, Mapping) else {"observation": np.array(observation)}
+        if self.keys:
+            entries = _with_images_nested(mapped(entries, self.keys))
         return wire.pack(entries if self.task is None else {**entries, "prompt": self.task})
 
     def _ask(self, request: bytes) -> Array:
@@ -122,10 +130,23 @@ class OpenpiPolicy:
         return f"Cannot connect ({_quoted(str(error))}). Start the server, or check the address."
 
 
+def _with_images_nested(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys such as images/cam_high are an ALOHA server's. It wants them in one map, with channels first."""
+    request: dict[str, Any] = {}
+    for key, value in entries.items():
+        if camera := re.fullmatch("images[./](.+)", key):
+            last = np.shape(value)[2:] == (3,)
+            request.setdefault("images", {})[camera[1]] = np.moveaxis(value, -1, 0) if last else value
+        else:
+            request[key] = value
+    return request
+
+
 def _read(frame: str | bytes) -> dict[Any, Any]:
     if isinstance(frame, str):  # an error; openpi's server sends its whole traceback
         last_line = frame.strip().rpartition("\n")[2]
-        raise SurefootError(f"The server failed: {_quoted(last_line)}")
+        advice = "If it wants another key, wrap it with --key. " if last_line.startswith("KeyError") else ""
+        raise SurefootError(f"{advice}The server failed: {_quoted(last_line)}")
     return wire.unpack(frame)
 
 

@@ -35,6 +35,10 @@ class Policy(Protocol):
     def recorded(self) -> Recorded | None:
         """None for a policy that tells nothing of its training data."""
 
+    @property
+    def cameras(self) -> Mapping[str, tuple[int, int] | None] | None:
+        """Those that it reads, with any height and width that it requires. None if it does not say."""
+
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
         """(B, count, L, A) chunks in the robot's units, for B raw observations and those one step earlier.
 

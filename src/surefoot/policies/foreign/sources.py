@@ -9,21 +9,22 @@ from pathlib import Path
 from surefoot.base.errors import SurefootError
 from surefoot.base.trust import is_trusted
 from surefoot.policies.foreign.function import FunctionPolicy, located
+from surefoot.policies.foreign.keys import KeyMap, key_map
 from surefoot.policies.foreign.policy import Policy
 
 
 def settle(source: str) -> str:
     """The source as it is stored, which means the same from any folder."""
-    if _is_server(source):
+    if is_server(source):
         return source
     return str(Path(source).resolve()) if Path(source).is_dir() else located(source)
 
 
-def open_policy(source: str, task: str | None, device: str) -> Policy:
-    if _is_server(source):
+def open_policy(source: str, task: str | None, device: str, keys: KeyMap = ()) -> Policy:
+    if is_server(source):
         from surefoot.policies.foreign.openpi import OpenpiPolicy
 
-        return OpenpiPolicy(source, task)
+        return OpenpiPolicy(source, task, keys=key_map(keys))
     if Path(source).is_dir() or (":" not in source and source.count("/") == 1 and not source.endswith(".py")):
         from surefoot.policies.foreign.lerobot import LeRobotPolicy
 
@@ -44,5 +45,5 @@ def require_trusted(source: str) -> None:
         )
 
 
-def _is_server(source: str) -> bool:
+def is_server(source: str) -> bool:
     return source.startswith(("ws://", "wss://"))
