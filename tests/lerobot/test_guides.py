@@ -114,3 +114,13 @@ def test_a_diffusion_policy_is_advised_on_and_swept_in_gymnasium(shell):
     assert wrapped["horizon"] == 8
     assert 1 <= advice["horizon"] <= 15
     assert [(row["horizon"], row["draws"]) for row in swept["rows"]] == [(8, 38), (15, 20)]
+
+
+def test_lerobots_simulator_is_played_with_nobody_at_the_keys(shell):
+    Path("still.py").write_text("def plan(seen):\n    return [[20, 20]] * 8")
+    shell.json("wrap", "still.py:plan", "--out", "runs/still")
+    robot = [
+        f"--env-arg={pair}" for pair in ("type=sim", "fps=1e5", "env.type=pusht", "env.episode_length=5")
+    ]
+    shell.json("rollout", "runs/still", "--env=surefoot/Robot-v0", *robot, "--deadline=50", "--episodes=2")
+    assert [(len(each), each.outcome) for each in surefoot.read("runs/journal")] == [(5, "timeout")] * 2

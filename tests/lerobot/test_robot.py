@@ -204,7 +204,8 @@ def test_a_simulated_robot_follows_its_seed_and_keeps_its_own_rate(keyboard):
 @pytest.mark.parametrize("key", [b"g", b"h"])
 @pytest.mark.parametrize("limits", [{"low": [3, -1], "high": 9}, {"high": 0.5}])
 def test_limits_that_exclude_the_pose_are_refused_before_they_make_a_leap(keyboard, limits, key):
-    keyboard.write(key + b"q")
+    keyboard.write(key)
+    keyboard.close()
     env = RobotEnv(type="cart", fps=2000, **limits)
     with pytest.raises(SurefootError, match=r"lift\.pos is at 1, outside the limits"):
         env.reset()

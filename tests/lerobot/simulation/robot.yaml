@@ -2,6 +2,6 @@
 module: slalom_robot
 type: slalom_arm
 environment_state: cup.*
-fps: 100000
+fps: 20
 low: -1.5
 high: 1.5

@@ -3,6 +3,7 @@
 import os
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 import numpy as np
 from lerobot.robots import Robot, RobotConfig
@@ -52,12 +53,12 @@ def standard_input(descriptor):
 
 @contextmanager
 def attended(**traits):
-    """Make standard input a pipe, with a new person at its other end."""
+    """Make standard input a pipe, with a new person at its other end. No step waits for its tick."""
     global person
     output, keyboard = os.pipe()
     person = Person(keyboard, **traits)
     try:
-        with standard_input(output):
+        with standard_input(output), patch("lerobot.utils.robot_utils.precise_sleep", lambda seconds: None):
             yield person
     finally:
         person = Person()
