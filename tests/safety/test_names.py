@@ -132,3 +132,18 @@ def test_a_recorder_takes_commands_by_name(tmp_path):
     log = surefoot.read(tmp_path / "log")
     assert log.schema.action_names == ("action[a.pos]", "action[b.pos]")
     assert np.array_equal(log.actions, 10 * log.observations)
+
+
+@pytest.mark.parametrize("keys", [("observation/x", "observation/y"), ("obs_x", "action_last")])
+def test_a_wrapped_policys_own_keys_match_again(keys):
+    agent = surefoot.wrap(lambda _: [[0.5]])
+    assert first_command(agent, dict.fromkeys(keys, (1.0, 2.0))).tolist() == [0.5]
+
+
+def test_a_lone_image_of_another_camera_is_refused():
+    from surefoot.control.observations import observe
+    from surefoot.episodes.cameras import Camera
+
+    layout = Schema(observation_names=("x", "c"), action_names=("a",), cameras=[Camera(name="top", size=1)])
+    with pytest.raises(SurefootError, match="camera top, and the observation has wrist"):
+        observe([{"x": 1, "wrist": np.zeros((4, 4, 3), np.uint8)}], layout)

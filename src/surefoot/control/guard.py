@@ -93,7 +93,7 @@ class Guard(Settings):
             beyond = np.maximum(np.maximum(own["max"] - seen["max"], seen["min"] - own["min"]), 0)
             alike = (apart <= seen["std"] / 2) & (np.abs(own["std"] - seen["std"]) <= seen["std"] / 2)
             # A gripper is sent past what it holds, and shows that by a lasting gap.
-            leads = _eased(_SHARE_OF_RANGE * spans + beyond + 4 * apart)
+            leads = _eased(np.maximum(_SHARE_OF_RANGE * spans + beyond, 8 * apart))
             if 2 * alike.sum() > np.count_nonzero(own["std"]):
                 joints = [
                     Joint(action=action, column=columns[place], lead=lead, speed=lead)

@@ -12,6 +12,8 @@ from surefoot.control.matching import Sizes, places
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.model import Schema
 
+_ANY_CAMERA = {"pixels", "image", "images", "img", "rgb", "camera", "frame", "observation"}
+
 
 def observe(raw: Sequence[Any], layout: Schema, device: str = "cpu") -> Array:
     """(B, O) the numbers of each raw observation, and then the embeddings of the layout's cameras."""
@@ -110,9 +112,10 @@ def _numbers(observation: Any) -> dict[str, Array]:
 
 
 def _image_key(camera: Camera, keys: list[str], cameras: int) -> str:
-    """The image whose name ends as the camera's does, or the only one."""
-    alike = [key for key in keys if re.split(r"[./]", key)[-1] == re.split(r"[./]", camera.name)[-1]]
-    if len(alike) == 1 or len(keys) == cameras == 1:
+    """The image whose name ends as the camera's does, or the only one, if either name says no more."""
+    own, *ends = (re.split(r"[./]", name)[-1] for name in (camera.name, *keys))
+    alike = [key for key, end in zip(keys, ends, strict=True) if end == own]
+    if len(alike) == 1 or (len(keys) == cameras == 1 and {own.lower(), ends[0].lower()} & _ANY_CAMERA):
         return (alike or keys)[0]
     raise SurefootError(
         f"The agent looks through the camera {camera.name}, and the observation has "

@@ -34,7 +34,8 @@ def guard_from(recorded: Recorded | None, layout: Schema) -> Guard | None:
     }
     if not (recorded and known and all(each.keys() >= _NEEDED for each in known.values())):
         return None
-    wanted = tuple(f"{feature}[{i}]" for feature, each in known.items() for i in range(len(each["mean"])))
+    labels = {name: recorded.names.get(name) or range(len(each["mean"])) for name, each in known.items()}
+    wanted = tuple(f"{feature}[{label}]" for feature, own in labels.items() for label in own)
     features = [name.rpartition("[")[0] for name in layout.number_names]
     keys = sorted(set(features))
     try:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_ROLE = re.compile(r"^(obs|observations?|actions?)[._]")
+_ROLE = re.compile(r"^((obs|observations?|actions?)[._])+")
 _STATE = re.compile(r"^(environment_)?state[._]")
 _BRACKETED = re.compile(r"(.*)\[(.*)\]")
 

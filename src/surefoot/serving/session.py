@@ -14,7 +14,6 @@ from surefoot.base.types import Array
 from surefoot.control.agent import Agent
 from surefoot.control.environment import check_deadline
 from surefoot.control.observations import flatten, require_finite
-from surefoot.encoding.encoder import Encoder
 from surefoot.policies.foreign.keys import KeyMap
 from surefoot.serving.gaps import Follower, Gap, jumped, with_numbers
 from surefoot.serving.requests import OBSERVATION_KEYS, OPTIONAL_KEYS, Hints, check_prompt, observation_in
@@ -153,9 +152,6 @@ class Session:
     def _meet(self, observation: Any, client: Client | None) -> None:
         """A wrapped policy shows its sizes only now."""
         agent = self._agent.meeting(observation)
-        if self._agent.encoder.is_blank:  # a column named from `observation/x` must match that key again
-            names = [name.replace(".observation/", ".") for name in agent.layout.observation_names]
-            agent = replace(agent, encoder=Encoder.blank(agent.layout.but(observation_names=names)))
         self._agent, self._plays = self._service.suited(agent, client)
         self._follower = Follower(self._agent.encoder)
 

@@ -121,7 +121,7 @@ class GameAgent:
         if known and views.tasks[0] not in known:
             return np.full(len(views), np.nan)
         if known and not known[views.tasks[0]].skilled:
-            return known[views.tasks[0]].plain_rate(np.full(len(views), step))
+            return np.asarray(known[views.tasks[0]].plain_rate(np.full(len(views), step)))
         asked = np.arange(views.offered.shape[1]) == played[:, None]
         return np.asarray(expit(self.forecaster.answer(views, asked, "boolean")[asked]))
 

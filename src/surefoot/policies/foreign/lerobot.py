@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from threading import Lock
 from typing import Any
@@ -14,6 +14,7 @@ from torch import Tensor
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import pick_device
 from surefoot.base.types import Array
+from surefoot.episodes.names import joint
 from surefoot.policies.foreign.lerobot_checkpoint import (
     configuration,
     current,
@@ -94,6 +95,7 @@ class LeRobotPolicy:
     def chunks(self, observations: Sequence[Any], previous: Sequence[Any], count: int, seeds: Array) -> Array:
         """(B, count, L, A): all that the model predicts from now on. A row depends on no other's seed."""
         history = [previous, observations] if self._model.config.n_obs_steps == 2 else [observations]
+        history = [[self._gathered(observation) for observation in seen] for seen in history]
         samples = 1 if self.deterministic else count
         size = max(1, (_ROWS_WITH_CAMERAS if self._inputs.cameras else _ROWS) // samples)
         blocks = [slice(start, start + size) for start in range(0, len(observations), size)]
@@ -102,6 +104,17 @@ class LeRobotPolicy:
             for rows in blocks
         ]
         return np.concatenate(parts).repeat(count // samples, axis=1)
+
+    def _gathered(self, observation: Any) -> Any:
+        """With the features whose joints a dictionary gives one by one, as a LeRobot robot does."""
+        if not isinstance(observation, Mapping):
+            return observation
+        given = {joint(str(key)): value for key, value in observation.items() if np.ndim(value) == 0}
+        return {
+            feature: np.array([given[joint(name)] for name in names], np.float32)
+            for feature, names in self.recorded.names.items()
+            if feature != "action" and given.keys() >= set(map(joint, names))
+        } | dict(observation)
 
     def _require_task(self, reads_text: bool) -> None:
         if reads_text and not (self.task or "").strip():
