@@ -43,8 +43,8 @@ def losses(name, data, agent, env, swept, episodes, seed, rollouts=None):
         "advise": surefoot.advise(data, agent=agent, rollouts=rollouts).horizon,
         "One step": 1,
         "One second": round(agent.layout.fps),
-        "Half the chunk": agent.longest_horizon // 2,
-        "Autocorrelation below 0.5": min(decorrelation_lag(data), agent.longest_horizon),
+        "Half the chunk": agent.policy.length // 2,
+        "Autocorrelation below 0.5": min(decorrelation_lag(data), agent.policy.length),
     }
     sweep = surefoot.sweep(agent, env, episodes, sorted({*swept, *rules.values()}), seed=seed)
     rates = {row.horizon: round(100 * row.success_rate, 1) for row in sweep.rows}

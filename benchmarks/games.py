@@ -4,7 +4,7 @@ python benchmarks/games.py
 """
 
 import argparse
-from functools import partial, reduce
+from functools import reduce
 from operator import add
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +13,8 @@ import numpy as np
 from common import print_table
 
 import surefoot
-from surefoot.analysis.balanced import balanced_lead, balanced_rate
-from surefoot.workflows.games.learning import forecast, truth_of
+from surefoot.base.balanced import balanced_lead, balanced_rate
+from surefoot.learning.games.scores import Truth, forecast
 
 SEEDS = 17, 29, 41
 POLICY = {"steps": 1000, "learning_rate": 3e-3, "eval_every": 1000}
@@ -33,17 +33,17 @@ def play(cases, agent=None, **options):
     parts = []
     for task in dict.fromkeys(case.task for case in cases):
         own, batch = [case for case in cases if case.task == task], 4 if task == "shooting" else 128
-        run = partial(surefoot.play_cases, agent) if agent else surefoot.record_cases
-        parts.append(run(own, env_batch=batch, workers=1, **options).played)
+        player = agent or surefoot.Agent.of_game()
+        parts.append(surefoot.rollout(player, cases=own, env_batch=batch, workers=1, **options).played)
     return reduce(add, parts)
 
 
 def trained(questions, seed):
     with TemporaryDirectory() as folder:
         policy = Path(folder, "policy")
-        surefoot.train_game_model(questions, seed=seed, device="cpu", **POLICY).model.save(policy)
-        run = surefoot.train_game_model(questions, init_checkpoint=policy, seed=seed, device="cpu", **CRITIC)
-    return surefoot.GameAgent.of(run.model)
+        surefoot.train(questions, seed=seed, device="cpu", **POLICY).critic.save(policy)
+        run = surefoot.train(questions, init_checkpoint=policy, seed=seed, device="cpu", **CRITIC)
+    return surefoot.Agent.of_game(run.critic)
 
 
 def shown(estimate, form=".1f", scale=100):
@@ -72,11 +72,11 @@ def compare(title, cases, agents, epsilon):
 def forecasting(agent, cases):
     """New models with the default settings learn from 2,000 episodes, 285 or so in each scenario."""
     rollouts = play((first(cases, "train", 243) + first(cases, "dev", 43))[:2000], agent)
-    models = [surefoot.train_game_model(rollouts, seed=seed, device="cpu").model for seed in SEEDS]
+    models = [surefoot.train(rollouts, seed=seed, device="cpu").critic for seed in SEEDS]
     fresh, rows = play(first(cases, "test", 400), agent), []
     for task in (None, *models[0].settings.tasks):
         own = [episode for episode in fresh if task in (None, episode.case.task)]
-        truth, stated = truth_of(own), np.array([forecast(model, own) for model in models])
+        truth, stated = Truth.of(own), np.array([forecast(model, own) for model in models])
         simple = truth.constant(models[0].settings.baselines), truth.by_time(models[0].settings.baselines)
         errors = " ".join(f"{truth.ece(row):.3f}" for row in stated)
         briers = [f"{truth.brier(each).mean:.3f}" for each in (stated, *simple)]

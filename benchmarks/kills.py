@@ -33,8 +33,8 @@ from surefoot.base import checkpoints
 from surefoot.base.files import new_file
 from surefoot.base.folders import MANIFEST, REPORT, file_digest, folder_hash
 from surefoot.cli import main as cli
-from surefoot.control.workers import one_thread
 from surefoot.episodes.origins import SPLITS
+from surefoot.rollouts.workers import one_thread
 
 GUSTY = "--env surefoot/Slalom-v0 --env-arg gust=0.1"
 EXPERIMENT = """
@@ -84,8 +84,8 @@ def hurried() -> Iterator[None]:
     """Frequent checkpoints; and short trainings in `improve`, which has no flag for them."""
     with (
         patch.multiple(checkpoints, SECONDS=0.02, _COST=0.4),
-        patch("surefoot.workflows.improving.updates_for", lambda *_: 4),
-        patch("surefoot.critics.fitting.updates_for", lambda *_: 4),
+        patch("surefoot.learning.improve.updates_for", lambda *_: 4),
+        patch("surefoot.learning.td.updates_for", lambda *_: 4),
         patch("surefoot.report", bare_report),
         one_thread(),
     ):

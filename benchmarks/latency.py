@@ -7,8 +7,8 @@ import typer
 from common import PUSHT, print_table, rate
 
 import surefoot
+from surefoot.agents.delay import LatePlayer
 from surefoot.base.statistics import wilson
-from surefoot.control.late import LatePlayer
 
 app = typer.Typer()
 
@@ -35,7 +35,7 @@ class StaleAgent(surefoot.Agent):
 @app.command()
 def delay(agent: Path, steps: int = 3, episodes: int = 400, seed: int = 0):
     own = surefoot.load(agent)
-    stale = StaleAgent(own.encoder, own.proposer, own.playing, own.fitted_horizon, own.chooser)
+    stale = StaleAgent(own.encoder, own.policy, own.playing, own.fitted_horizon, own.chooser)
     ways = {
         "No delay": (own, 0),
         "Stale chunks, from their start": (stale, steps),

@@ -12,8 +12,8 @@ import typer
 from common import PLANTS, mean_and_interval, print_table, slalom
 
 import surefoot
-from surefoot.analysis.drift import DriftLaw, measured_drift
-from surefoot.analysis.forks import Windows, forked, probe, visits
+from surefoot.evaluation.drift import DriftLaw, measured_drift
+from surefoot.evaluation.forks import Windows, forked, probe, visits
 from surefoot.tasks.slalom import arm
 from surefoot.tasks.slalom.course import DT
 from surefoot.tasks.slalom.measures import Geometry, clean_routes, plan_miss, share_above, sideways_speed
@@ -73,7 +73,7 @@ class Bench:
 
     def at_fork(self, episodes):
         agent = self.agent()
-        return forked(probe(agent.proposer, episodes, 100, 1), agent.encoder.actions, episodes.observations)
+        return forked(probe(agent.policy, episodes, 100, 1), agent.encoder.actions, episodes.observations)
 
     def probed(self, **how):
         played = self.play(**how).played
@@ -124,7 +124,7 @@ def fork_measures(bench):
         ("mean", 12, 0.35),
         ("mean", 40, 0.53),
     ):
-        proposal = probe(bench.agent(plan=plan).proposer, played, 1, horizon)
+        proposal = probe(bench.agent(plan=plan).policy, played, 1, horizon)
         miss = plan_miss(
             played.observations[away], proposal.chunks[away, 0], proposal.routes[away, 0], OPERATORS
         )

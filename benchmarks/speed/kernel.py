@@ -64,13 +64,12 @@ def our_draws(count):
 
     import surefoot
     from surefoot.base.draws import Draws
-    from surefoot.encoding.encoder import Situations
-    from surefoot.policies.proposer import Request
+    from surefoot.policies.policy import Request
 
-    head, queries = surefoot.load(bench_agent()).proposer, visited(count)
+    head, queries = surefoot.load(bench_agent()).policy, visited(count)
 
     def job():
-        head.propose(Situations(queries, queries), Request(1, STEPS), Draws.at(np.arange(count), 0))
+        head.propose({"state": queries}, Request(1, STEPS), Draws.at(np.arange(count), 0))
         return Done(count)
 
     return job
@@ -131,7 +130,7 @@ def scipy_act(episodes):
 
     import surefoot
 
-    head, observations = surefoot.load(pusht_agent("kernel", episodes)).proposer, near_pusht()
+    head, observations = surefoot.load(pusht_agent("kernel", episodes)).policy, near_pusht()
     stored, widths, count = head.weights(), head.widths, head.settings.neighbours
     tree, commands = cKDTree(stored["points"]), stored["commands"][stored["starts"]]
 

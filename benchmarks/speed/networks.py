@@ -84,10 +84,10 @@ def update(episodes):
     import numpy as np
 
     import surefoot
-    from surefoot.critics.material import Material
-    from surefoot.critics.questions import Questions
     from surefoot.critics.settings import Training
-    from surefoot.critics.trainer import Trainer
+    from surefoot.learning.objective import Objective
+    from surefoot.learning.trainer import Trainer
+    from surefoot.learning.transitions import Transitions
 
     logs = [
         _labelled(surefoot.Episode(str(i), seen, np.float32(sent)), i % 2)
@@ -96,7 +96,7 @@ def update(episodes):
     schema = surefoot.Schema(observation_names=tuple("abcdef"), action_names=("u", "v"))
     data = surefoot.Episodes(tuple(logs), schema)
     critic = surefoot.train(data, horizon=HORIZON, steps=2).critic
-    material = Material(Questions.of(data, critic))
+    material = Objective(Transitions.of(data, critic))
     training = Training(steps=UPDATES, batch_questions=BATCH, td_n_step=1)
 
     def job():

@@ -20,12 +20,13 @@ def prepare(given):
 
     import surefoot
     from surefoot.critics.games.textual import texts_of
+    from surefoot.episodes.views import Views
 
     if not (scratch() / "taught").exists():
-        taught = surefoot.record_cases(surefoot.cases(seed=8), splits=["train"], workers=1)
-        surefoot.write(taught.played, scratch() / "taught")
+        taught = surefoot.record(cases=surefoot.cases(seed=8), splits=["train"], workers=1)
+        surefoot.write(taught, scratch() / "taught")
     if (name := given["backbone"]) in SHAPES and not (scratch() / name).exists():
-        views = fitting_of("small").material.outcome.views
+        views = Views.within(fitting_of("small").material.outcome.observation)
         tokenizer = transformers.Qwen2Tokenizer().train_new_from_iterator(
             texts_of(views[::5]), 2048, show_progress=False
         )
@@ -37,7 +38,7 @@ def prepare(given):
 
 def fitting_of(backbone, **flags):
     import surefoot
-    from surefoot.critics.games.fitting import Fitting
+    from surefoot.learning.games.training import Fitting
 
     flags |= DECLARED | {"stage": "critic", "anchor": 0}
     flags["backbone"] = str(scratch() / backbone) if backbone in SHAPES else backbone
@@ -84,7 +85,7 @@ def afresh(model, work):
 
 
 def training(given, arranged=lambda model: model):
-    from surefoot.critics.trainer import Trainer
+    from surefoot.learning.trainer import Trainer
 
     fitting = fitting_of(given["backbone"], steps=given["steps"])
     model = arranged(fitting.model())
@@ -94,8 +95,8 @@ def training(given, arranged=lambda model: model):
 def playing(given, arranged=lambda model: model):
     """The moves' odds at recorded decisions, in the batches that a rollout has. No game is simulated."""
     import surefoot
-    from surefoot.control.games.world import ENV_BATCH
     from surefoot.episodes.views import Views
+    from surefoot.rollouts.games import ENV_BATCH
 
     model, taught = arranged(fitting_of(given["backbone"]).model()), surefoot.read(scratch() / "taught")
     batches = []
@@ -117,8 +118,10 @@ def growth(given):
 
     import numpy as np
 
+    from surefoot.episodes.views import Views
+
     fitting = fitting_of("small")
-    model, views = fitting.model(), fitting.material.outcome.views
+    model, views = fitting.model(), Views.within(fitting.material.outcome.observation)
     views = views[np.random.default_rng(0).choice(len(views), given["states"], replace=False)]
     views = replace(views, states=views.states * given["length"])
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import surefoot
 from surefoot import Episode, Episodes, Schema, SurefootError
-from surefoot.analysis.drift import DriftLaw
-from surefoot.encoding.plant import identify
+from surefoot.evaluation.drift import DriftLaw
+from surefoot.features.plant import identify
 from surefoot.tasks.slalom import arm
 
 

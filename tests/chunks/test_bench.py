@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import surefoot
-from surefoot.analysis.drift import DriftLaw, measured_drift
-from surefoot.analysis.forks import Windows, forked, probe, visits
+from surefoot.evaluation.drift import DriftLaw, measured_drift
+from surefoot.evaluation.forks import Windows, forked, probe, visits
 from surefoot.tasks.slalom import arm
 from surefoot.tasks.slalom.course import DT
 from surefoot.tasks.slalom.measures import Geometry, clean_routes, plan_miss, share_above, sideways_speed
@@ -27,7 +27,7 @@ def operators(slalom):
 
 
 def at_fork(agent, episodes):
-    return forked(probe(agent.proposer, episodes, 100, 1), agent.encoder.actions, episodes.observations)
+    return forked(probe(agent.policy, episodes, 100, 1), agent.encoder.actions, episodes.observations)
 
 
 def law(operators, gust, gain):

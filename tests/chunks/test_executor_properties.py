@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surefoot
-from surefoot.control.executors import EXECUTORS, Stage
-from surefoot.encoding.actions import ROUTE_STEPS
-from surefoot.policies.proposer import Proposal
+from surefoot.agents.executors import EXECUTORS, Stage
+from surefoot.features.actions import ROUTE_STEPS
+from surefoot.policies.policy import Proposal
 
 SEEDS, HORIZONS, STEPS = st.integers(0, 2**32), st.integers(1, 40), 25
 WIDE = np.full(2, -9.0), np.full(2, 9.0)

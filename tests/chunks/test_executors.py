@@ -5,9 +5,9 @@ import pytest
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.control.executors import EXECUTORS, Stage
-from surefoot.control.executors.track import HEADROOM
-from surefoot.policies.proposer import Proposal
+from surefoot.agents.executors import EXECUTORS, Stage
+from surefoot.agents.executors.track import HEADROOM
+from surefoot.policies.policy import Proposal
 from surefoot.tasks.slalom.measures import share_above
 
 HARD = {"gust": 0.08, "gain": 0.85, "lag": 0.05, "delay": 1}

@@ -3,7 +3,7 @@
 import pytest
 
 import surefoot
-from surefoot.control.workers import one_thread
+from surefoot.rollouts.workers import one_thread
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -19,20 +19,20 @@ def cohort():
 
 @pytest.fixture(scope="session")
 def taught(cohort):
-    return surefoot.record_cases(cohort, workers=1).played
+    return surefoot.record(cases=cohort, workers=1)
 
 
 @pytest.fixture(scope="session")
 def policy(taught, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cycle") / "policy"
-    surefoot.train_game_model(taught, steps=60, batch_questions=64, device="cpu").model.save(folder)
+    surefoot.train(taught, steps=60, batch_questions=64, device="cpu").critic.save(folder)
     return folder
 
 
 @pytest.fixture(scope="session")
 def played(policy, cohort):
     """With enough exploration that both games have failures."""
-    return surefoot.play_cases(policy, cohort, epsilon=0.35, workers=1).played
+    return surefoot.rollout(policy, cases=cohort, epsilon=0.35, workers=1).played
 
 
 @pytest.fixture(scope="session")
@@ -42,8 +42,6 @@ def questions(played, taught):
 
 @pytest.fixture(scope="session")
 def critic(questions, policy):
-    run = surefoot.train_game_model(
-        questions, init_checkpoint=policy, steps=80, batch_questions=64, device="cpu"
-    )
-    run.model.save(policy.parent / "critic")
+    run = surefoot.train(questions, init_checkpoint=policy, steps=80, batch_questions=64, device="cpu")
+    run.critic.save(policy.parent / "critic")
     return policy.parent / "critic"

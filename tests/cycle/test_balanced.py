@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_1samp
 
-from surefoot.analysis.balanced import balanced_lead, balanced_mean, balanced_rate
-from surefoot.analysis.forecasts import Truth
+from surefoot.base.balanced import balanced_lead, balanced_mean, balanced_rate
 from surefoot.critics.settings import Baselines
+from surefoot.learning.games.scores import Truth
 
 
 def test_tasks_weigh_equally():

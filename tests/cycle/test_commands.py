@@ -126,7 +126,7 @@ def test_bad_input_exits_2_and_writes_nothing(shell, files, here, line, fault):
 def test_making_cases_recording_and_replaying_need_no_torch():
     program = (
         "import sys, surefoot, surefoot.cli;"
-        "played = surefoot.record_cases(surefoot.cases(tasks=['snake'])[:3]).played;"
+        "played = surefoot.record(cases=surefoot.cases(tasks=['snake'])[:3]);"
         "print(surefoot.replay(played).mismatches, {'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "0 set()\n"

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import surefoot
 from surefoot import SurefootError
 from surefoot.base.claims import LOCK
 from surefoot.base.folders import new_folder, open_folder
+from surefoot.critics.games.settings import GameTraining
 from surefoot.workflows.experiments.declaration import Declaration
 from surefoot.workflows.experiments.steps import Receipt
 
@@ -80,9 +82,7 @@ def test_the_summary_pairs_each_arm_with_the_control_of_its_seed(summary, out):
 
 def test_the_summarys_scores_are_those_of_score(summary, out):
     rows = {row.name: row for row in summary.forecasts if row.split == "test"}
-    scores = [
-        surefoot.score_game_model(out / f"td-{seed}/model", out / "critic/questions") for seed in (17, 29)
-    ]
+    scores = [surefoot.score(out / f"td-{seed}/model", out / "critic/questions") for seed in (17, 29)]
     assert rows["td"].brier.by_seed == pytest.approx([score.brier for score in scores])
     assert rows["constant"].brier.mean == pytest.approx(scores[0].prior_brier)
 
@@ -146,7 +146,7 @@ def rebuild(step, change):
 @pytest.mark.parametrize(("what", "start", "seed"), [("start", None, 17), ("batches", "critic/model", 18)])
 def test_arms_with_another_start_or_other_batches_are_refused(out, what, start, seed):
     flags = {"init_checkpoint": start and out / start, "steps": 12, "batch_questions": 24, "seed": seed}
-    model = surefoot.train_game_model(out / "critic/questions", device="cpu", **flags).model
+    model = surefoot.train(out / "critic/questions", device="cpu", **flags).critic
     rebuild(out / "td-17", lambda draft: model.save(draft / "model", overwrite=True))
     with pytest.raises(SurefootError, match=f"mc-17 and td-17 differ in their {what}"):
         surefoot.summarize(out)
@@ -163,7 +163,7 @@ def test_an_arm_with_other_cases_is_refused(out):
 
 
 def test_an_altered_checkpoint_or_plan_is_caught(file, out):
-    policy = surefoot.load_game_model(out / "policy/model")
+    policy = surefoot.load_critic(out / "policy/model")
     policy.save(out / "critic/model", overwrite=True)
     with pytest.raises(SurefootError, match="damaged or altered"):
         surefoot.summarize(out)
@@ -196,6 +196,9 @@ def test_a_baseline_gets_rows_of_its_own(out, shell):
         ("td_weight = 1", "td_weight = 2", "td-17: td_weight"),
         ("eval_every", "eval_evry", "eval_evry"),
         ('["test"]', '["dev"]', "must hold test"),
+        ("epsilon = 0.3", "spread = 0.3", "play.spread is for a robot's task"),
+        ("td_weight = 0", "discount = 0.9", "mc-17: discount"),
+        ("cases.file", 'env.id = "surefoot/Maze-v0"\ncases.file', "leave one out"),
         ("cases.jsonl", "none.jsonl", "No such file"),
         ("seeds =", "seeds", "not a TOML file"),
         ("batch_questions = 24", "batch_questions = 3", "Raise --batch-questions"),
@@ -207,8 +210,24 @@ def test_a_bad_declaration_is_refused_before_anything_is_written(file, shell, tm
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("shipped", SHIPPED, ids=lambda path: path.stem)
-def test_the_shipped_experiments_declare_the_same_comparison(shipped):
+def test_a_game_is_declared_by_its_environment_as_a_robot_is(tmp_path):
+    env = 'env = { id = "surefoot/Snake-v0", arguments.deadline = 20, episodes = 6, test_episodes = 5 }'
+    declared = DECLARED.replace('cases.file = "cases.jsonl"', env).replace("[17, 29]", "[17]")
+    (tmp_path / "snake.toml").write_text(declared)
+    summary = surefoot.experiment(tmp_path / "snake.toml", tmp_path / "out", **HERE)
+    cases = surefoot.read_cases(tmp_path / "out/plan/cases.jsonl")
+    assert Counter(case.split for case in cases) == {"train": 6, "dev": 2, "calibration": 2, "test": 5}
+    assert all((case.task, case.arguments) == ("snake", {"deadline": 20}) for case in cases)
+    assert (summary.complete, summary.primary.cases) == (True, 5)
+    played = surefoot.read(tmp_path / "out/td-17/episodes")
+    assert summary.primary.success.mean == pytest.approx(played.succeeded.mean())
+
+
+@pytest.mark.parametrize("shipped", [p for p in SHIPPED if p.stem != "slalom"], ids=lambda path: path.stem)
+def test_the_shipped_games_declare_the_same_comparison(shipped):
     declared = Declaration.read(shipped)
+    assert all(
+        GameTraining.resolve(declared.flags(arm, game=True), None, False) for arm in declared.arm_names
+    )
     assert declared.primary == ("mix_n3", "mc")
     assert declared.conditions["mix_n3"] == {"td_n_step": 3, "td_weight": 0.5}

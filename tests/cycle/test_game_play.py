@@ -35,23 +35,23 @@ def test_episodes_of_several_games_come_back_from_the_store(taught, tmp_path):
 
 def test_an_episode_depends_only_on_its_case_and_the_seed(policy, cohort):
     cases = cohort[::6]
-    usual = moves(surefoot.play_cases(policy, cases, seed=17, workers=1))
-    assert moves(surefoot.play_cases(policy, cases[::-1], seed=17, env_batch=1, workers=1)) == usual
-    assert moves(surefoot.play_cases(policy, cases[3:5], seed=17, workers=1)).items() <= usual.items()
-    assert moves(surefoot.play_cases(policy, cases, seed=18, workers=1)) != usual
+    usual = moves(surefoot.rollout(policy, cases=cases, seed=17, workers=1))
+    assert moves(surefoot.rollout(policy, cases=cases[::-1], seed=17, env_batch=1, workers=1)) == usual
+    assert moves(surefoot.rollout(policy, cases=cases[3:5], seed=17, workers=1)).items() <= usual.items()
+    assert moves(surefoot.rollout(policy, cases=cases, seed=18, workers=1)) != usual
 
 
 def test_workers_change_nothing(cohort, taught):
-    assert digests(surefoot.record_cases(cohort, workers=2).played) == digests(taught)
+    assert digests(surefoot.record(cases=cohort, workers=2)) == digests(taught)
 
 
 @pytest.mark.parametrize(
     ("controller", "kind"), [("sample", "choice"), ("greedy", "choice"), ("q_greedy", "boolean")]
 )
 def test_the_recorded_probabilities_are_the_controllers(critic, cohort, controller, kind):
-    model = surefoot.load_game_model(critic)
-    for episode in surefoot.play_cases(
-        critic, cohort[::12], controller=controller, epsilon=0.2, workers=1
+    model = surefoot.load_critic(critic)
+    for episode in surefoot.rollout(
+        critic, cases=cohort[::12], controller=controller, epsilon=0.2, workers=1
     ).played:
         offered, logits = episode.views.offered, model.answer(episode.views, episode.views.offered, kind)
         wanted = np.exp(logits) if controller == "sample" else logits == logits.max(axis=1, keepdims=True)
@@ -61,8 +61,8 @@ def test_the_recorded_probabilities_are_the_controllers(critic, cohort, controll
 
 def test_a_tie_goes_to_the_alphabetically_first_move(critic, cohort):
     agent = surefoot.load(critic).but(epsilon=0)
-    agent.model.reader.scalar.weight.data.zero_()
-    for episode in surefoot.play_cases(agent, cohort[::12], workers=1).played:
+    agent.policy.model.reader.scalar.weight.data.zero_()
+    for episode in surefoot.rollout(agent, cases=cohort[::12], workers=1).played:
         for ids, offered, played in zip(
             episode.views.moves, episode.views.offered, episode.decisions.played, strict=True
         ):
@@ -71,7 +71,7 @@ def test_a_tie_goes_to_the_alphabetically_first_move(critic, cohort):
 
 def test_a_loaded_model_plays_step_by_step_as_it_does_in_a_rollout(critic, cohort):
     agent = surefoot.load(critic)
-    for episode in surefoot.play_cases(critic, cohort[::25], workers=1).played:
+    for episode in surefoot.rollout(critic, cases=cohort[::25], workers=1).played:
         env = gym.make(episode.case.env, **episode.case.arguments)
         observation, _ = env.reset(seed=episode.case.seed)
         agent.reset(seed=episode.seed)
@@ -84,8 +84,8 @@ def test_a_loaded_model_plays_step_by_step_as_it_does_in_a_rollout(critic, cohor
 
 def test_a_forecaster_speaks_only_for_the_policy_that_it_learnt_from(policy, critic, cohort, tmp_path):
     with pytest.raises(SurefootError, match="another policy's episodes"):
-        surefoot.attach_game_model(policy, critic)
-    surefoot.attach_game_model(policy, critic, epsilon=0.35).save(tmp_path / "agent")
+        surefoot.attach(policy, critic)
+    surefoot.attach(policy, critic, epsilon=0.35).save(tmp_path / "agent")
     agent, observation = surefoot.load(tmp_path / "agent"), gym.make("surefoot/Snake-v0").reset(seed=0)[0]
     changed = agent.but(epsilon=0.1)
     for each in (agent, changed):
@@ -96,9 +96,9 @@ def test_a_forecaster_speaks_only_for_the_policy_that_it_learnt_from(policy, cri
 
 
 def test_a_forecaster_with_no_skill_states_its_games_plain_rate(policy, cohort):
-    played = surefoot.play_cases(policy, cohort, epsilon=0.35).played
-    critic = surefoot.train_game_model(played, steps=1, learning_rate=1e-9).model
-    agent = surefoot.attach_game_model(policy, critic, epsilon=0.35)
+    played = surefoot.rollout(policy, cases=cohort, epsilon=0.35).played
+    critic = surefoot.train(played, steps=1, learning_rate=1e-9).critic
+    agent = surefoot.attach(policy, critic, epsilon=0.35)
     agent.reset(seed=0)
     agent.act(gym.make("surefoot/Snake-v0").reset(seed=0)[0])
     won = [e.outcome == "success" for e in played if (e.case.task, e.case.split) == ("snake", "train")]
@@ -114,11 +114,11 @@ def test_the_identity_covers_the_weights_the_controller_and_epsilon(policy, crit
 
 def test_what_cannot_be_played_is_refused(policy, cohort):
     with pytest.raises(SurefootError, match="q_greedy needs a critic"):
-        surefoot.play_cases(policy, cohort, controller="q_greedy")
+        surefoot.rollout(policy, cases=cohort, controller="q_greedy")
     with pytest.raises(SurefootError, match="knows maze, snake, not shooting"):
-        surefoot.play_cases(policy, surefoot.cases(tasks=["shooting"])[:1])
+        surefoot.rollout(policy, cases=surefoot.cases(tasks=["shooting"])[:1])
     with pytest.raises(SurefootError, match="only once"):
-        surefoot.record_cases([cohort[0], cohort[0]])
+        surefoot.record(cases=[cohort[0], cohort[0]])
     agent = surefoot.load(policy)
     agent.reset()
     with pytest.raises(SurefootError, match="as the game gave it"):

@@ -10,13 +10,13 @@ import torch
 from scipy.special import softmax, xlogy
 
 import surefoot
-from surefoot.base.networks import Descent
-from surefoot.critics import trainer
-from surefoot.critics.batches import Batches
-from surefoot.critics.games.fitting import Fitting
+from surefoot.base.networks import Optimiser
+from surefoot.learning import trainer
 from surefoot.critics.games.settings import GameTraining
-from surefoot.critics.trainer import TargetNetwork, Trainer, cross_entropy
 from surefoot.episodes.views import Views
+from surefoot.learning.batches import Batches
+from surefoot.learning.games.training import Fitting
+from surefoot.learning.trainer import TargetNetwork, Trainer, cross_entropy
 
 BACKBONES = "compact", "small"
 
@@ -87,7 +87,7 @@ def test_the_loss_is_the_declared_mix(few, monkeypatch):
     q, y_td = outcome.answer(model, outcome.played[decisions]), run.target.targets(decisions, 3)
     ((_, policy),) = material.policy.losses(model, lessons)
     briers = 0.7 * 2 * (q - outcome.outcomes[decisions]) ** 2 + 0.3 * 2 * (q - y_td) ** 2
-    monkeypatch.setattr(Descent, "step_over", lambda _, losses: totals.append(sum(losses).item()))
+    monkeypatch.setattr(Optimiser, "step_over", lambda _, losses: totals.append(sum(losses).item()))
     list(run.updates())
     assert totals == pytest.approx([0.25 * policy.mean().item() + 0.75 * briers.mean()], rel=1e-5)
 
@@ -104,20 +104,20 @@ def test_the_anchor_adds_the_teachers_cross_entropy_on_the_sharpened_odds(few):
 def test_an_anchored_critic_ranks_moves_as_the_teacher_does(questions, policy, critic):
     flags = {"init_checkpoint": policy, "steps": 80, "batch_questions": 64, "device": "cpu"}
     free, views = (
-        surefoot.train_game_model(questions, anchor=0, **flags),
+        surefoot.train(questions, anchor=0, **flags),
         Views.join(questions.policy_views("test")),
     )
     anchored, unanchored = (
         (
             views.teaching[range(len(views)), model.answer(views, views.offered, "boolean").argmax(1)] > 0
         ).mean()
-        for model in (surefoot.load_game_model(critic), free.model)
+        for model in (surefoot.load_critic(critic), free.critic)
     )
     assert anchored > max(unanchored, 0.85)
 
 
 def test_focus_repeats_the_questions_on_which_the_policy_is_unsure(questions, policy):
-    model, even = surefoot.load_game_model(policy), prepared(questions)[1].policy
+    model, even = surefoot.load_critic(policy), prepared(questions)[1].policy
     focused = even.focused(model, seed=0)
     doubts = 1 - softmax(model.answer(even.views, even.views.offered, "choice"), axis=1).max(axis=1)
     assert Counter(focused.tasks) == Counter([*even.tasks, *even.tasks])
@@ -127,7 +127,7 @@ def test_focus_repeats_the_questions_on_which_the_policy_is_unsure(questions, po
 def test_an_anchor_with_nothing_to_rank_is_refused(taught, played):
     for data in (taught, played):
         with pytest.raises(surefoot.SurefootError, match="--anchor needs"):
-            surefoot.validate_questions(data, anchor=1)
+            surefoot.validate(data, anchor=1)
 
 
 class OneDevice(torch.overrides.TorchFunctionMode):
@@ -166,10 +166,10 @@ def test_td_targets_agree_with_a_plain_reading_of_each_episode(few, n):
 
 def test_a_td_weight_of_zero_makes_no_target_network(few, monkeypatch):
     monkeypatch.setattr(trainer, "TargetNetwork", None)  # making one would fail
-    run = surefoot.train_game_model(few, td_weight=0, steps=3, device="cpu")
+    run = surefoot.train(few, td_weight=0, steps=3, device="cpu")
     assert (run.target_refreshes, run.target_inferences, run.td_residual) == (0, 0, None)
     with pytest.raises(TypeError):
-        surefoot.train_game_model(few, td_weight=0.01, steps=3, device="cpu")
+        surefoot.train(few, td_weight=0.01, steps=3, device="cpu")
 
 
 def test_copies_happen_exactly_on_schedule(few):
@@ -201,14 +201,12 @@ def test_each_target_comes_from_the_copy_in_force(few, monkeypatch):
 
 def test_one_seed_gives_every_condition_the_same_batches(train_only, policy):
     def trained(**flags):
-        return surefoot.train_game_model(
-            train_only, init_checkpoint=policy, steps=4, device="cpu", **flags
-        ).model
+        return surefoot.train(train_only, init_checkpoint=policy, steps=4, device="cpu", **flags).critic
 
     mc, again, other = (trained(td_weight=0, seed=seed) for seed in (17, 17, 29))
     td = trained(td_weight=1, loss="paired_brier_pg", target_update_every=3, seed=17)
     assert mc.settings.batches == td.settings.batches != other.settings.batches
-    assert mc.settings.start == td.settings.start == surefoot.load_game_model(policy).digest()
+    assert mc.settings.start == td.settings.start == surefoot.load_critic(policy).digest()
     assert mc.digest() == again.digest() != td.digest()
 
 
@@ -225,8 +223,8 @@ def test_the_kept_checkpoint_has_the_least_development_loss(few):
 
 def test_the_backbone_and_the_head_have_rates_of_their_own(train_only, policy):
     flags = {"steps": 1, "backbone_lr": 1e-5, "head_lr": 1e-2, "weight_decay": 0, "device": "cpu"}
-    after = surefoot.train_game_model(train_only, init_checkpoint=policy, **flags).model.reader.weights()
-    before = surefoot.load_game_model(policy).reader.weights()
+    after = surefoot.train(train_only, init_checkpoint=policy, **flags).critic.reader.weights()
+    before = surefoot.load_critic(policy).reader.weights()
     moved = {name: np.abs(after[name] - before[name]).max() for name in after}
     assert moved["scalar.weight"] == pytest.approx(1e-2, rel=0.05)
     assert max(far for name, far in moved.items() if name.startswith("backbone.")) == pytest.approx(
@@ -253,6 +251,6 @@ def test_a_pretrained_decoder_has_the_declared_defaults():
 
 def test_the_policy_and_its_critic_beat_random_play(policy, critic, cohort):
     held_out = {"splits": ["calibration", "test", "ood"], "workers": 1}
-    random = surefoot.record_cases(cohort, epsilon=1, **held_out)
+    random = surefoot.record(cases=cohort, epsilon=1, **held_out)
     for model in (policy, critic):
-        assert surefoot.play_cases(model, cohort, **held_out).interval[0] > random.success_rate
+        assert surefoot.rollout(model, cases=cohort, **held_out).interval[0] > random.succeeded.mean()

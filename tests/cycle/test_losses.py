@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from surefoot import SurefootError
-from surefoot.critics.batches import Batches, apportion
-from surefoot.critics.material import Material
-from surefoot.critics.targets import LABELS_DRAWN, outcome_losses, paired_brier_pg, policy_losses
+from surefoot.learning.batches import Batches, apportion
+from surefoot.learning.objective import Objective
+from surefoot.learning.targets import LABELS_DRAWN, outcome_losses, paired_brier_pg, policy_losses
 
 
 @given(st.floats(-5, 5), st.sampled_from([0.0, 1.0, 0.3]), st.sampled_from([2, 5, LABELS_DRAWN]))
@@ -50,7 +50,7 @@ class Tasks:
 
 def test_a_batch_of_24_has_two_policy_and_six_outcome_questions_for_each_task():
     outcome, policy = Tasks(900, 90, 3), Tasks(5, 50, 500)
-    batches = Batches(Material(outcome, policy, retention=0.25).strata(), 24, seed=17)
+    batches = Batches(Objective(outcome, policy, retention=0.25).strata(), 24, seed=17)
     for role, questions, count in (("outcome", outcome, 6), ("policy", policy, 2)):
         for batch in batches.draw(role, 10):
             assert np.bincount(questions.tasks[batch]).tolist() == [count] * 3
@@ -59,7 +59,7 @@ def test_a_batch_of_24_has_two_policy_and_six_outcome_questions_for_each_task():
 @pytest.mark.parametrize("size", [6, 7, 23, 100])
 def test_weights_undo_the_rounding(size):
     outcome, policy = Tasks(900, 90, 3), Tasks(5, 50, 500)
-    batches = Batches(Material(outcome, policy, retention=0.1).strata(), size, seed=0)
+    batches = Batches(Objective(outcome, policy, retention=0.1).strata(), size, seed=0)
     for role, questions, share in (("outcome", outcome, 0.9), ("policy", policy, 0.1)):
         tasks = questions.tasks[batches.draw(role, 1)[0]]
         assert np.bincount(tasks, batches.weights[role]) == pytest.approx([share / 3] * 3)
@@ -67,12 +67,12 @@ def test_weights_undo_the_rounding(size):
 
 def test_without_balance_every_question_is_as_likely():
     outcome = Tasks(900, 100)
-    drawn = Batches(Material(outcome, by_task=False).strata(), 100, seed=0).draw("outcome", 50)
+    drawn = Batches(Objective(outcome, by_task=False).strata(), 100, seed=0).draw("outcome", 50)
     assert outcome.tasks[drawn].mean() == pytest.approx(0.1, abs=0.02)
 
 
 def test_batches_do_not_depend_on_how_many_are_drawn_at_once():
-    strata = Material(Tasks(90, 9), Tasks(5, 50), retention=0.25).strata()
+    strata = Objective(Tasks(90, 9), Tasks(5, 50), retention=0.25).strata()
     whole, parts = Batches(strata, 9, seed=3), Batches(strata, 9, seed=3)
     assert np.array_equal(whole.draw("outcome", 10), np.vstack([parts.draw("outcome", n) for n in (3, 7)]))
     assert whole.digest() == parts.digest() != Batches(strata, 9, seed=3).digest()

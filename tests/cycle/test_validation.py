@@ -52,7 +52,7 @@ def with_one(episodes, alter):
 def test_a_refusal_names_the_episode_and_the_rule(played, rule):
     episodes, name = with_one(played, BROKEN[rule])
     with pytest.raises(SurefootError, match=f"episode {name}.*{rule}"):
-        surefoot.train_game_model(episodes, td_weight=0)
+        surefoot.train(episodes, td_weight=0)
 
 
 def test_a_layout_in_two_splits_is_refused(played, taught):
@@ -79,10 +79,10 @@ def test_every_decision_is_a_question_and_a_taught_episode_gives_at_most_24(ques
 
 
 def test_retention_needs_a_teacher(played, questions):
-    assert surefoot.validate_questions(played)["policy_questions"] == 0
+    assert surefoot.validate(played)["policy_questions"] == 0
     for flags in ({"stage": "sft"}, {"retention_fraction": 0.25}):
         with pytest.raises(SurefootError, match="has no policy questions"):
-            surefoot.validate_questions(played, **flags)
+            surefoot.validate(played, **flags)
     with pytest.raises(SurefootError, match="no teacher's probabilities"):
         surefoot.questions(played, retain=played)
     assert surefoot.questions(played, retain=questions).digest() == questions.digest()
@@ -91,22 +91,22 @@ def test_retention_needs_a_teacher(played, questions):
 def test_a_compact_checkpoint_is_refused_a_game_that_it_has_no_inputs_for(played, policy):
     fewer = played.holding(replace(e, views=replace(e.views, facts=e.views.facts[..., 1:])) for e in played)
     with pytest.raises(SurefootError, match="knows other moves or facts for maze"):
-        surefoot.validate_questions(fewer, init_checkpoint=policy)
+        surefoot.validate(fewer, init_checkpoint=policy)
 
 
 def test_td_episodes_must_be_those_of_the_questions(questions, played, taught):
-    assert surefoot.validate_questions(questions, td_episodes=played)["episodes"] == len(played)
+    assert surefoot.validate(questions, td_episodes=played)["episodes"] == len(played)
     with pytest.raises(SurefootError, match=f"episode {played[0].name}: each episode must match the hash"):
-        surefoot.validate_questions(questions, td_episodes=taught)
+        surefoot.validate(questions, td_episodes=taught)
 
 
 def test_a_score_leaves_out_what_the_model_learnt_from(critic, played):
     test = [episode for episode in played if episode.case.split == "test"]
-    both = surefoot.score_game_model(critic, played, ["train", "test"])
+    both = surefoot.score(critic, played, splits=["train", "test"])
     assert (both.episodes, both.decisions) == (len(test), sum(map(len, test)))
-    assert both.brier == surefoot.score_game_model(critic, played).brier
+    assert both.brier == surefoot.score(critic, played).brier
     with pytest.raises(SurefootError, match="not learnt from"):
-        surefoot.score_game_model(critic, played, ["dev"])
+        surefoot.score(critic, played, splits=["dev"])
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +116,7 @@ def saved(questions, played, critic, taught, tmp_path_factory):
     surefoot.write(played, folder / "episodes")
     shutil.copytree(critic, folder / "compact")
     few = taught.holding(taught.items[:4])
-    surefoot.train_game_model(few, backbone="small", steps=1, device="cpu").model.save(folder / "text")
+    surefoot.train(few, backbone="small", steps=1, device="cpu").critic.save(folder / "text")
     return folder
 
 
@@ -181,7 +181,7 @@ def test_an_altered_episode_is_caught_though_its_manifests_were_made_again(saved
     surefoot.write(altered, folder / "episodes", overwrite=True)
     sign_again(folder)
     with pytest.raises(SurefootError, match=f"episode {name}: each episode must match the hash"):
-        surefoot.validate_questions(folder)
+        surefoot.validate(folder)
 
 
 def test_an_altered_target_is_caught_though_its_manifest_was_made_again(saved, tmp_path):
@@ -194,4 +194,4 @@ def test_an_altered_target_is_caught_though_its_manifest_was_made_again(saved, t
     with pytest.raises(
         SurefootError, match=f"episode {rows[5]['episode']}, decision 5.*trace to its trajectory"
     ):
-        surefoot.validate_questions(folder)
+        surefoot.validate(folder)

@@ -52,7 +52,7 @@ def test_the_commands_train_a_model_that_plays_it():
 @pytest.mark.parametrize("where", ["start", "play"])
 def test_a_game_that_raises_costs_one_episode_and_is_no_loss(where, monkeypatch):
     cases, nim = cohort_of("nim:Nim-v0", {}, 14), sys.modules["nim"].Nim
-    sound, works = surefoot.record_cases(cases, workers=1), getattr(nim, where)
+    sound, works = surefoot.record(cases=cases, workers=1), getattr(nim, where)
 
     def fragile(self, *move):
         if self.np_random_seed == cases[2].seed:
@@ -60,19 +60,19 @@ def test_a_game_that_raises_costs_one_episode_and_is_no_loss(where, monkeypatch)
         return works(self, *move)
 
     monkeypatch.setattr(nim, where, fragile)
-    result = surefoot.record_cases(cases, workers=1)
-    assert (result.episodes, result.faults) == (13, 1)
+    result = surefoot.rollout(surefoot.Agent.of_game(), cases=cases, workers=1)
+    assert (result.episodes, result.faults) == (14, 1)
     assert "the board fell over" in result.fault_causes[0]
-    assert result.success_rate == np.delete(sound.played.succeeded, 2).mean()
+    assert result.success_rate == np.delete(sound.succeeded, 2).mean()
     surefoot.write(result.played, "kept")
-    assert surefoot.validate_questions("kept")["episodes"] == 13
+    assert surefoot.validate("kept")["episodes"] == 13
 
 
 def test_a_file_of_cases_imports_no_module_unasked(tmp_path):
     (tmp_path / "stranger.py").write_text("raise AssertionError('it was imported')")
     surefoot.write_cases([cohort_of("nim:Nim-v0", {}, 4)[0].but(env="stranger:Nim-v0")], "cases.jsonl")
     with pytest.raises(surefoot.SurefootError, match="would import the module 'stranger'"):
-        surefoot.record_cases("cases.jsonl")
+        surefoot.record(cases="cases.jsonl")
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def game_agent(path):
     )
     keys = "task", "state", "steps_left", "moves", "descriptions", "offered", "facts"
     agent = surefoot.load(path)
-    logits = agent.model.answer(views[:2], views.offered[:2], "boolean")[views.offered[:2]]
+    logits = agent.policy.model.answer(views[:2], views.offered[:2], "boolean")[views.offered[:2]]
     return logits.tolist(), play(agent, [dict(zip(keys, row, strict=True)) for row in rows][:3])
 
 

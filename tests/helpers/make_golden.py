@@ -87,16 +87,16 @@ def games(folder):
     cohort = [next(case for case in mazes if case.split == split) for split in ("train", "dev", "test")]
     cohort = [case.but(arguments=case.arguments | {"deadline": 3}) for case in cohort]
     surefoot.write_cases(cohort, folder / "cases.jsonl")
-    taught = surefoot.record_cases(cohort, workers=1).played
+    taught = surefoot.record(cases=cohort, workers=1)
     surefoot.write(taught.holding(taught.items[:1]), folder / "game-episodes")
     for name, backbone in (("compact-model", "compact"), ("text-model", "small")):
-        settled(surefoot.train_game_model(taught, backbone=backbone, **QUICK).model).save(folder / name)
+        settled(surefoot.train(taught, backbone=backbone, **QUICK).critic).save(folder / name)
 
-    played = surefoot.play_cases(folder / "compact-model", cohort, workers=1).played
+    played = surefoot.rollout(folder / "compact-model", cases=cohort, workers=1).played
     asked = surefoot.questions(played, retain=surefoot.questions(taught, states=2))
     asked.save(folder / "questions")
-    critic = surefoot.train_game_model(asked, init_checkpoint=folder / "compact-model", **QUICK).model
-    surefoot.attach_game_model(folder / "compact-model", critic).save(folder / "game-agent")
+    critic = surefoot.train(asked, init_checkpoint=folder / "compact-model", **QUICK).critic
+    surefoot.attach(folder / "compact-model", critic).save(folder / "game-agent")
 
     (folder / "experiment.toml").write_text(EXPERIMENT)
     with mock.patch("surefoot.workflows.experiments.running.archive_source", Path.touch):  # far too large

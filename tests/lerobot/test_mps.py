@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from surefoot.base.networks import Descent, seeded
+from surefoot.base.networks import Optimiser, seeded
 
 
 def trained(second_order):
     with seeded(0):
         network, inputs = torch.nn.Linear(3, 2), torch.randn(8, 3)
-    descent = Descent(network, 45, 0.1, 0, second_order=second_order)
+    descent = Optimiser(network, 45, 0.1, 0, second_order=second_order)
     for _ in range(45):
         descent.step(100 * network(inputs).square().mean())
     return network.weight

@@ -12,9 +12,9 @@ from lerobot.processor import AbsoluteActionsProcessorStep, RelativeActionsProce
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.policies.foreign.lerobot import LeRobotPolicy
-from surefoot.policies.foreign.lerobot_inputs import Inputs
-from surefoot.policies.foreign.lerobot_noise import seeded_noise
+from surefoot.policies.wrapped.lerobot import LeRobotPolicy
+from surefoot.policies.wrapped.lerobot_inputs import Inputs
+from surefoot.policies.wrapped.lerobot_noise import seeded_noise
 
 STATE, SCENE, TOP = "observation.state", "observation.environment_state", "observation.images.top"
 CPU = torch.device("cpu")
@@ -92,7 +92,7 @@ def test_a_checkpoint_that_ensembles_its_chunks_plays_so(folder):
     pre, post = make_pre_post_processors(model.config, folder)
     agent.reset(0)
     for step in np.linspace(-1, 1, 40, dtype=np.float32):
-        statistics = agent.foreign.policy.recorded.statistics
+        statistics = agent.policy.source.recorded.statistics
         seen = {name: statistics[name]["mean"] + step * statistics[name]["std"] for name in (STATE, SCENE)}
         own = post(model.select_action(pre(prepare_observation_for_inference(dict(seen), CPU))))[0]
         np.testing.assert_allclose(agent.act(seen), own, atol=1e-4)

@@ -18,8 +18,8 @@ from safetensors.torch import load_file, save_file
 from tiny_vlas import JOINTS, LAYERS, configure, save, small_pi
 
 from surefoot import SurefootError
-from surefoot.policies.foreign.lerobot import LeRobotPolicy
-from surefoot.policies.foreign.lerobot_checkpoint import load
+from surefoot.policies.wrapped.lerobot import LeRobotPolicy
+from surefoot.policies.wrapped.lerobot_checkpoint import load
 
 TASK, KINDS = "Lift the cup", ["pi0", "pi05", "smolvla"]
 

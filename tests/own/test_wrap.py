@@ -6,8 +6,8 @@ import pytest
 
 import surefoot
 from surefoot import SurefootError
+from surefoot.agents.variation import vary
 from surefoot.base.draws import Draws
-from surefoot.control.variation import vary
 
 STEADY = "import numpy as np\ndef plan(observation, task='0.1'):\n    return np.full((6, 2), float(task))\n"
 
@@ -63,7 +63,7 @@ def test_an_agent_from_elsewhere_runs_nothing_until_its_source_is_wrapped_here(s
     with pytest.raises(SurefootError, match="have not wrapped"):
         surefoot.load(tmp_path / "agent")
     surefoot.wrap(source)
-    assert surefoot.load(tmp_path / "agent").foreign
+    assert surefoot.load(tmp_path / "agent").policy.reads_raw
 
 
 def test_an_edited_policy_is_a_new_agent(source):

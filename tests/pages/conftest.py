@@ -69,7 +69,7 @@ def markup():
 def games():
     """A won or lost episode of each game."""
     firsts = {case.task: case for case in reversed(surefoot.cases())}
-    return surefoot.record_cases(list(firsts.values()), epsilon=0.3, workers=1).played
+    return surefoot.record(cases=list(firsts.values()), epsilon=0.3, workers=1)
 
 
 @pytest.fixture(autouse=True)

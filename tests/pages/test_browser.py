@@ -7,7 +7,7 @@ import pytest
 
 import surefoot
 from surefoot.critics.alarm import first_sounded
-from surefoot.workflows.scoring import with_alarm
+from surefoot.learning.scoring import with_alarm
 
 pytestmark = pytest.mark.slow
 
@@ -83,8 +83,8 @@ def test_the_demo_and_its_improvement(opened, tmp_path, monkeypatch):
         kept.append(surefoot.improve(agent, env, 60, **options | {"rounds": 2}))
         return kept[0]
 
-    monkeypatch.setattr("surefoot.workflows.demonstrating.improve", improve)
-    monkeypatch.setattr("surefoot.workflows.demonstrating._TESTS", 30)
+    monkeypatch.setattr("surefoot.workflows.demo.improve", improve)
+    monkeypatch.setattr("surefoot.workflows.demo._TESTS", 30)
     demo = surefoot.demo(tmp_path / "demo", device="cpu")
     page = opened(tmp_path / "demo/report.html")
     assert f"to {100 * demo.success_after:.1f}" in page.inner_text("h1")

@@ -9,7 +9,7 @@ from PIL import Image, ImageSequence
 
 import surefoot
 from surefoot.episodes.origins import Origin
-from surefoot.reports.reels import assorted, reel_of
+from surefoot.reports.reels import assorted, reels_of
 from surefoot.tasks.drawings import drawing_of
 from surefoot.tasks.slalom import arm
 
@@ -18,7 +18,7 @@ def test_a_reel_has_the_candidates_that_the_rollout_did_not_keep(choosing, gusty
     whole, bare = (
         surefoot.rollout(choosing, gusty, 3, keep_candidates=kept).played for kept in (True, False)
     )
-    reel, taken = reel_of(bare[2], bare.schema, choosing), whole[2].decisions
+    reel, taken = reels_of([bare[2]], bare.schema, choosing)[0], whole[2].decisions
     assert list(reel.decisions) == taken.steps.tolist()
     for decision, played in zip(reel.decisions.values(), taken.played, strict=True):
         best = decision.candidates[0]
@@ -29,7 +29,7 @@ def test_a_reel_has_the_candidates_that_the_rollout_did_not_keep(choosing, gusty
 def test_candidates_are_never_made_up_by_another_agent(choosing, played):
     claimed = replace(played[0], policy=choosing.identity)
     for episode in (played[0], claimed):
-        assert {d.count for d in reel_of(episode, played.schema, choosing).decisions.values()} == {1}
+        assert {d.count for d in reels_of([episode], played.schema, choosing)[0].decisions.values()} == {1}
 
 
 def test_a_chunk_is_drawn_where_it_leads(agent):
@@ -52,7 +52,7 @@ def test_pushts_block_is_drawn_where_the_simulator_has_it():
 def test_the_played_move_points_to_the_next_cell(games):
     snake, maze = (next(e for e in games if e.case.task == task) for task in ("snake", "maze"))
     for episode in (snake, maze):
-        reel, followed = reel_of(episode, games.schema), 0
+        reel, followed = reels_of([episode], games.schema)[0], 0
         for frame, after in zip(reel.frames, reel.frames[1:], strict=False):
             here, there = reel.decisions[frame.step].shapes[-1].points
             assert tuple(here) == tuple(frame.shapes[-1].points[0])
@@ -65,7 +65,7 @@ def test_the_played_move_points_to_the_next_cell(games):
 
 def test_doom_shows_its_frames_and_its_moves_chances(games):
     episode = next(episode for episode in games if episode.case.task == "shooting")
-    reel = reel_of(episode, games.schema)
+    reel = reels_of([episode], games.schema)[0]
     assert {Image.open(io.BytesIO(frame.picture)).size for frame in reel.frames} == {(320, 240)}
     assert len({frame.picture for frame in reel.frames}) > 1
     candidates = reel.decisions[0].candidates
@@ -75,7 +75,7 @@ def test_doom_shows_its_frames_and_its_moves_chances(games):
 
 def test_a_users_environment_shows_its_own_pictures(painted):
     episodes = painted()
-    frames = reel_of(episodes[0], episodes.schema).frames
+    frames = reels_of([episodes[0]], episodes.schema)[0].frames
     assert [np.mean(Image.open(io.BytesIO(f.picture))) for f in frames] == pytest.approx(
         range(0, 200, 20), abs=2
     )
@@ -84,7 +84,7 @@ def test_a_users_environment_shows_its_own_pictures(painted):
 @pytest.mark.parametrize("reason", ["hardware", "restless"])
 def test_hardware_and_what_does_not_repeat_itself_show_traces_and_are_sent_nothing(painted, reason):
     episodes = painted(**{reason: True})
-    reel = reel_of(episodes[0], episodes.schema)
+    reel = reels_of([episodes[0]], episodes.schema)[0]
     assert (reel.frames[0].picture, painted.sent()) == (None, 0)
     assert f"{episodes.schema.observation_names[0]}: 0 to 9" in [shape.text for shape in reel.backdrop]
 
@@ -102,12 +102,12 @@ def test_an_episode_that_broke_off_is_shown_and_not_played_again(painted, games,
 def test_data_cannot_have_a_module_imported(played, tmp_path, monkeypatch):
     (tmp_path / "named_by_data.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     monkeypatch.syspath_prepend(tmp_path)
-    assert reel_of(replace(played[0], origin=Origin(env="named_by_data:Own-v0")), played.schema).elastic
+    assert reels_of([replace(played[0], origin=Origin(env="named_by_data:Own-v0"))], played.schema)[0].elastic
     assert not (tmp_path / "ran").exists()
 
 
 def test_thinning_keeps_the_ends_and_the_whole_trail(played):
-    reel = reel_of(played[0], played.schema)
+    reel = reels_of([played[0]], played.schema)[0]
     thin = reel.thinned().thinned()
     assert (thin.frames[0].step, thin.frames[-1].step) == (0, len(played[0]) - 1)
     assert sum(len(frame.marks) for frame in thin.frames) == len(played[0]) - 1 > 3 * (len(thin.frames) - 2)

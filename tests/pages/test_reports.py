@@ -7,9 +7,9 @@ from guides import block
 
 import surefoot
 from surefoot import Episode, Episodes, Outcome, SurefootError
-from surefoot.analysis.boundaries import Boundaries
-from surefoot.analysis.stated import Stated
 from surefoot.episodes.model import Decisions
+from surefoot.evaluation.boundaries import Boundaries
+from surefoot.learning.reliability import Stated
 
 SLALOM = "--env", "surefoot/Slalom-v0"
 

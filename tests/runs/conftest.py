@@ -8,7 +8,7 @@ import pytest
 
 import surefoot
 from surefoot.base.draws import episode_seeds
-from surefoot.control.spreading.local import dismiss
+from surefoot.rollouts.spreading.local import dismiss
 
 sys.path += [str(Path(__file__).parent), str(Path(__file__).parents[2])]  # fragile.py, and the benchmarks
 

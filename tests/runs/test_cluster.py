@@ -12,8 +12,8 @@ import pytest
 import surefoot
 from benchmarks.cluster import two_nodes
 from benchmarks.kills import EXPERIMENT, content, few_cases
-from surefoot.control.spreading import spread
-from surefoot.control.workers import one_thread
+from surefoot.rollouts.spreading import spread
+from surefoot.rollouts.workers import one_thread
 from surefoot.workflows.experiments.steps import Steps
 
 pytestmark = pytest.mark.slow

@@ -16,7 +16,7 @@ from surefoot.base import checkpoints
 from surefoot.base.folders import folder_hash, new_folder
 from surefoot.base.resuming import resumable
 from surefoot.base.types import Settings
-from surefoot.control import workers
+from surefoot.rollouts import workers
 from surefoot.episodes import journal
 
 ROLLOUT = (
@@ -85,7 +85,7 @@ def test_a_run_stopped_after_its_output_may_replace_that_and_no_other(
     playing, shell, monkeypatch, recordings
 ):
     with monkeypatch.context() as patch:
-        patch.setattr("surefoot.cli.playing.facts", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr("surefoot.cli.rollouts.facts", lambda _: signal.raise_signal(signal.SIGINT))
         assert [shell.run(*ROLLOUT, "--out", out).exit_code for out in ("own", "other")] == [130, 130]
     assert shell.json(*ROLLOUT, "--out", "own", "--resume")["episodes"] == 1100
     surefoot.write(recordings, "other", overwrite=True)

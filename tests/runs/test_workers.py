@@ -1,10 +1,13 @@
 """Local worker processes, some of which die."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
+import time
+from contextlib import closing
 from pathlib import Path
 
 import fragile as harmful
@@ -13,7 +16,9 @@ import pytest
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.control.spreading import spread
+from surefoot.rollouts.spreading import spread
+from surefoot.rollouts.spreading.aside import Aside
+from surefoot.rollouts.spreading.jobs import Died
 
 
 @pytest.mark.parametrize("workers", ["0", "-1", "many", "http://localhost"])
@@ -26,7 +31,7 @@ def test_what_cannot_be_sent_is_refused_unless_spreading_was_our_idea(monkeypatc
     lock = threading.Lock()
     with pytest.raises(SurefootError, match="--workers 1"):
         list(spread(lambda _: lock.locked(), range(4), 2))
-    monkeypatch.setattr("surefoot.control.spreading._WORTH_SPREADING", 0)
+    monkeypatch.setattr("surefoot.rollouts.spreading._WORTH_SPREADING", 0)
     assert dict(spread(lambda _: lock.locked(), range(4), None)) == dict.fromkeys(range(4), False)
 
 
@@ -45,6 +50,37 @@ def test_an_episode_that_always_crashes_its_worker_costs_only_itself(agent, frag
     assert (result.episodes, result.faults, result.aborted) == (4, 1, 0)
     assert "exit code 3" in result.fault_causes[0]
     assert_same(result.played.items[1:], surefoot.rollout(agent, fragile(), 4, workers=1).played.items[1:])
+
+
+def test_a_worker_that_dies_halfway_through_an_answer_is_noticed():
+    def halfway(answer, pipe):
+        pipe.write(pickle.dumps(answer)[:-10])
+        pipe.flush()
+        os._exit(3)
+
+    with closing(Aside(lambda _: setattr(pickle, "dump", halfway))) as worker:
+        assert [worker.ask(None, 60) for _ in range(2)] == [None, Died("exit code 3")]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_helper_does_not_hide_its_workers_death():
+    def work(_):
+        if not os.fork():
+            time.sleep(60)
+        os._exit(3)
+
+    started = time.monotonic()
+    assert dict(spread(work, [0], 2)) == {0: Died("exit code 3")}
+    assert time.monotonic() - started < 60
+
+
+def test_a_thread_left_in_a_worker_does_not_hold_up_the_exit():
+    script = """
+import threading, time
+from surefoot.rollouts.spreading import spread
+list(spread(lambda _: threading.Thread(target=time.sleep, args=(120,)).start(), [0], 2))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, timeout=60)
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from PIL import Image
 
 import surefoot
 from surefoot import Environment, Outcome
-from surefoot.reports.reels import reel_of
+from surefoot.reports.reels import reels_of
 
 PICTURE = "data:image/jpeg"
 
@@ -59,7 +59,7 @@ def test_a_renderer_that_dies_or_hangs_costs_only_its_pictures(agent, tmp_path, 
 def test_a_slow_renderer_gives_fewer_frames_and_both_ends(monkeypatch):
     monkeypatch.setenv("SUREFOOT_RENDER_SECONDS", "8")
     played = play(fault="slow")
-    frames = reel_of(played[0], played.schema).frames
+    frames = reels_of([played[0]], played.schema)[0].frames
     assert (frames[0].step, frames[-1].step) == (0, 99)
     assert len(frames) <= 8 / 0.25
     assert all(frame.picture for frame in frames)
@@ -69,13 +69,13 @@ def test_pictures_are_of_the_wrapped_environment(monkeypatch):
     monkeypatch.setenv("SUREFOOT_RENDER_SECONDS", "300")
     played = play("Inverted-v0")
     assert played[0].observations[-1, 0] == -99
-    assert all(frame.picture for frame in reel_of(played[0], played.schema).frames)
+    assert all(frame.picture for frame in reels_of([played[0]], played.schema)[0].frames)
 
 
 def test_a_renderer_that_disturbs_its_simulator_still_shows_what_was_played(monkeypatch):
     monkeypatch.setenv("SUREFOOT_RENDER_SECONDS", "300")
     played = play(fault="disturbs")
-    frames = reel_of(played[0], played.schema).frames[:10]
+    frames = reels_of([played[0]], played.schema)[0].frames[:10]
     shades = [np.mean(Image.open(io.BytesIO(frame.picture))) for frame in frames]
     assert shades == pytest.approx(range(0, 200, 20), abs=2)
 

@@ -8,7 +8,7 @@ import pytest
 import surefoot
 from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
 from surefoot.episodes.model import Decisions
-from surefoot.workflows.fitting import demonstrations
+from surefoot.workflows.fit import demonstrations
 
 SCHEMA = Schema(observation_names=("x", "y"), action_names=("u",))
 SEEN, SENT = np.arange(12, dtype=np.float32).reshape(6, 2) / 7, np.ones((6, 1), np.float32)

@@ -11,9 +11,9 @@ from named_arm import JOINTS, LEAD, REACHED, REST, Arm, demonstrations, first_co
 
 import surefoot
 from surefoot import Environment, SurefootError
+from surefoot.agents.storage import AgentSettings
 from surefoot.base import wire
 from surefoot.base.folders import new_folder
-from surefoot.control.storage import AgentSettings
 
 MOST = 1.3 * LEAD
 MISREAD = {
@@ -108,7 +108,7 @@ def test_an_agent_of_the_first_format_is_guarded_too(tmp_path):
             return json.dumps(old)
 
     with new_folder(tmp_path / "old", "agent", First.model_validate(old)) as folder:
-        save_file(agent.proposer.weights(), folder / "proposer.safetensors")
+        save_file(agent.policy.weights(), folder / "proposer.safetensors")
     loaded, parked = surefoot.load(tmp_path / "old"), np.array([*REST[:2], -150, REST[3]])
     assert np.array_equal(first_command(loaded, REST), first_command(replace(agent, guard=None), REST))
     assert first_command(loaded, parked)[2] < -100

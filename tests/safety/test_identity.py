@@ -1,8 +1,8 @@
 import pytest
 
 import surefoot
-from surefoot.control.playing import Playing
-from surefoot.policies.proposer import KernelSettings
+from surefoot.agents.config import Playing
+from surefoot.policies.policy import KernelSettings
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from named_arm import JOINTS, REST, Arm, demonstrations, first_command, fitted
 
 import surefoot
 from surefoot import Environment, Schema, SurefootError
-from surefoot.control.observations import flatten
+from surefoot.agents.observations import flatten
 
 FETCH = "gymnasium_robotics:FetchPickAndPlace-v4"
 CROSSED = ("wrist.pos", "shoulder.pos", "gripper.pos", "elbow.pos")
@@ -141,7 +141,7 @@ def test_a_wrapped_policys_own_keys_match_again(keys):
 
 
 def test_a_lone_image_of_another_camera_is_refused():
-    from surefoot.control.observations import observe
+    from surefoot.agents.observations import observe
     from surefoot.episodes.cameras import Camera
 
     layout = Schema(observation_names=("x", "c"), action_names=("a",), cameras=[Camera(name="top", size=1)])

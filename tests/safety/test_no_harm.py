@@ -107,7 +107,7 @@ def test_pusht_keeps_its_success_with_the_flow_head_and_a_critic(public_data):
     fitted = surefoot.fit(public_data / "pusht.zarr", preset="pusht", seed=5, device="cpu")
     result = surefoot.improve(fitted, pusht, 200, seed=5, device="cpu")
     alone, choosing = (surefoot.rollout(a, pusht, 150, seed=5) for a in (fitted, result.rounds[-1].agent))
-    assert fitted.proposer.settings.head == "flow"
+    assert fitted.policy.settings.head == "flow"
     assert choosing.agent.chooser
     assert alone.faults == choosing.faults == 0
     assert min(alone.success_rate, choosing.success_rate) >= 0.88

@@ -116,7 +116,7 @@ def test_the_commands_and_their_pages_say_so(shell, agent, tmp_path):
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30))
 def test_distinct_keeps_the_first_of_each_kind_despite_rounding(kinds):
-    from surefoot.analysis.repeats import distinct
+    from surefoot.rollouts.repeats import distinct
 
     def episode(index, kind):
         frames = np.random.default_rng(kind).random((4, 2)) + 1e-7 * (index % 3)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import surefoot
 from surefoot import Columns, Outcome, SurefootError
-from surefoot.workflows.fitting import demonstrations
+from surefoot.workflows.fit import demonstrations
 
 # Three episodes of three steps, which all end well. A person played the middle of the second.
 EPISODE, FRAME = np.divmod(np.arange(9), 3)

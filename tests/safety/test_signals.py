@@ -142,7 +142,7 @@ def test_so_is_what_its_play_returns(monkeypatch, verdict):
     cases = surefoot.cases(env="surefoot/Maze-v0", count=7)
     monkeypatch.setattr("surefoot.tasks.games.maze.Maze.play", lambda game, move: verdict)
     with pytest.raises(surefoot.SurefootError, match="is_success"):
-        surefoot.record_cases(cases, workers=1)
+        surefoot.record(cases=cases, workers=1)
 
 
 @both

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import surefoot
 from surefoot import Environment, Episode, Episodes, Schema
-from surefoot.control.executors import EXECUTORS, Stage
-from surefoot.policies.proposer import Proposal
+from surefoot.agents.executors import EXECUTORS, Stage
+from surefoot.policies.policy import Proposal
 
 GRIPPING = ["fetch", "assembly", "box-close", "coffee-push", "stick-pull", "peg-insert-side", "door"]
 

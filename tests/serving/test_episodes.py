@@ -164,8 +164,8 @@ def test_a_wrapped_policy_gets_the_clients_dictionary(serving, client_of):
 
 def test_a_wrapped_policy_is_shown_an_estimate_of_the_step_before(serving, client_of, monkeypatch):
     agent, shown = surefoot.wrap(lambda observation: np.zeros((8, 2)), horizon=4), []
-    chunks = agent.foreign.policy.chunks
-    monkeypatch.setattr(agent.foreign.policy, "chunks", lambda *all: shown.append(all[1][0]) or chunks(*all))
+    chunks = agent.policy.source.chunks
+    monkeypatch.setattr(agent.policy.source, "chunks", lambda *all: shown.append(all[1][0]) or chunks(*all))
     client, picture = client_of(serving(agent)), np.ones((2, 2, 3), np.uint8)
     for step in 0, 4:
         client.ask({"wrist": 10 + step, "arm": {"joints": [step, -2 * step]}, "top": step * picture})

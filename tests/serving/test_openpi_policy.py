@@ -11,7 +11,7 @@ from websockets.sync.server import serve
 import surefoot
 from surefoot import SurefootError
 from surefoot.base import wire
-from surefoot.policies.foreign.openpi import OpenpiPolicy
+from surefoot.policies.wrapped.openpi import OpenpiPolicy
 
 KEY = "a-key-for-this-test"
 
@@ -139,7 +139,7 @@ def asked(remote, shell, tmp_path):
             "wrap", server.source, "--task", "lift", "--out", tmp_path / "agent", "--overwrite", *flags
         )
         agent = pickle.loads(pickle.dumps(surefoot.load(tmp_path / "agent")))
-        with closing(agent.foreign.policy):
+        with closing(agent.policy.source):
             agent.reset(0)
             agent.act(observation)
         return requests[-1]
@@ -193,5 +193,5 @@ def test_a_key_mapping_is_checked_and_counts_only_when_given(remote, shell, tmp_
     assert "KEY=SOURCE" in shell.refusal("wrap", source, "--key", "state", *out)
     assert "for an openpi server" in shell.refusal("wrap", "numpy:ones", "--key", "state=state", *out)
     plain, mapping = (surefoot.wrap(source, task="push", keys=keys) for keys in (None, {"state": "arm"}))
-    assert plain.foreign.policy.fingerprint == "1612309af5526915"  # as release 0.1.0 stored it
+    assert plain.policy.source.fingerprint == "1612309af5526915"  # as release 0.1.0 stored it
     assert plain.identity != mapping.identity

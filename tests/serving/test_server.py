@@ -116,7 +116,7 @@ def test_a_bad_message_costs_only_its_own_connection(agent, serving, client_of, 
 
 def test_an_unforeseen_failure_is_logged_and_not_sent(agent, serving, client_of, monkeypatch, caplog):
     client = client_of(serving(agent))
-    monkeypatch.setattr(type(agent.proposer), "propose", lambda *_: {}["private"])
+    monkeypatch.setattr(type(agent.policy), "propose", lambda *_: {}["private"])
     assert client.ask({"state": STATE}) == "The agent failed on this request. The server's log says why."
     assert "KeyError: 'private'" in caplog.text
 
@@ -193,8 +193,8 @@ def test_the_command_refuses_what_it_cannot_serve(agent, shell, serving, tmp_pat
 
 def test_a_game_model_is_refused(shell, tmp_path):
     mazes = [case for case in surefoot.cases(tasks=["maze"]) if case.size == "8x8"]
-    taught = surefoot.record_cases(mazes, workers=1).played
-    surefoot.train_game_model(taught, steps=1, device="cpu").model.save(tmp_path / "model")
+    taught = surefoot.record(cases=mazes, workers=1)
+    surefoot.train(taught, steps=1, device="cpu").critic.save(tmp_path / "model")
     assert "not a robot's agent" in shell.refusal("serve", tmp_path / "model", "--port", 0)
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefoot.base.draws import Draws
-from surefoot.encoding.features import Feature, compute, into_frame, wrap
+from surefoot.features.features import Feature, compute, into_frame, wrap
 from surefoot.policies.neighbours import build_tree, sketch_basis, tree_order
 from surefoot.policies.routes import draw_plans
 

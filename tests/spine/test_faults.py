@@ -11,10 +11,10 @@ import pytest
 
 import surefoot
 from surefoot import Outcome, SurefootError
+from surefoot.agents.faults import PATIENCE, Faults
 from surefoot.base.draws import episode_seeds
-from surefoot.control import faults
-from surefoot.control.copies import Fleet
-from surefoot.control.faults import PATIENCE, Faults
+from surefoot.agents import faults
+from surefoot.rollouts.copies import Fleet
 
 SEEDS = episode_seeds(0, "rollout", 6).tolist()
 TIMEOUT = 0.5  # only for the cases that hang: far longer than a step takes on a busy machine
@@ -169,7 +169,7 @@ def test_a_fault_on_hardware_releases_the_robot_and_stops_the_run(fault):
 DEAF = """
 import signal, time
 import gymnasium as gym
-from surefoot.control import faults
+from surefoot.agents import faults
 from surefoot.tasks.slalom.env import Slalom
 
 

@@ -5,11 +5,11 @@ import pytest
 
 import surefoot
 from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
-from surefoot.critics.fitting import fit_critic
 from surefoot.critics.settings import Training
-from surefoot.encoding.encoder import Encoder, Situations
-from surefoot.encoding.preset import Preset
-from surefoot.workflows.choosers import patience_for
+from surefoot.features.encoder import Encoder
+from surefoot.features.preset import Preset
+from surefoot.learning.improve import discount_for
+from surefoot.learning.td import fit_critic
 
 DEADLINE = 12
 
@@ -31,11 +31,13 @@ def walks(count=150):
 def hasty():
     episodes = walks()
     training = Training(steps=300, td_n_step=2)
-    return fit_critic(episodes, Encoder.fit(episodes, Preset()), 2, DEADLINE, training, patience=4).critic
+    return fit_critic(
+        episodes, Encoder.fit(episodes, Preset()), 2, DEADLINE, training, discount=np.exp(-1 / 4)
+    ).model
 
 
 def at(place):
-    return Situations(*np.full((2, 1, 1), place, np.float32))
+    return dict.fromkeys(("state", "previous"), np.full((1, 1), place, np.float32))
 
 
 def test_it_foresees_where_a_chunk_leads(hasty):
@@ -44,22 +46,24 @@ def test_it_foresees_where_a_chunk_leads(hasty):
     assert foreseen == pytest.approx([1.3, 2.4], abs=0.05)
 
 
-def test_with_a_patience_it_prefers_the_quicker_success_whatever_the_clock_says(hasty):
+def test_with_a_discount_it_prefers_the_quicker_success_whatever_the_clock_says(hasty):
     chunks = np.float32([[0.2, 0.2], [0.8, 0.8]])[None, :, :, None]
-    slow, quick = early = hasty.judge(at(2), DEADLINE, chunks)[0]
+    slow, quick = early = hasty.probabilities(at(2), chunks, DEADLINE)[0]
     assert quick > 1.2 * slow
-    assert np.array_equal(early, hasty.judge(at(2), 1, chunks)[0])
+    assert np.array_equal(early, hasty.probabilities(at(2), chunks, 1)[0])
 
 
-def test_a_critic_with_a_patience_cannot_forecast(hasty):
+def test_a_critic_with_a_discount_cannot_forecast(hasty):
     with pytest.raises(SurefootError, match="does not read the clock"):
         surefoot.attach(surefoot.fit(walks(), horizon=2), hasty)
 
 
-@pytest.mark.parametrize(("timeouts", "patience"), [(8, 4), (4, 8), (1, None), (0, None)])
-def test_haste_follows_the_share_of_failures_that_ran_out_of_time(timeouts, patience):
+@pytest.mark.parametrize(("timeouts", "steps"), [(8, 4), (4, 8), (1, np.inf), (0, np.inf)])
+def test_the_discount_follows_the_share_of_failures_that_ran_out_of_time(timeouts, steps):
     short = walks(1)[0].first(3)
     failures = [
         replace(short, outcome=Outcome.TIMEOUT if i < timeouts else Outcome.FAILURE) for i in range(8)
     ]
-    assert patience_for(walks(1).holding(failures), DEADLINE) == patience
+    assert discount_for(walks(1).holding(failures), DEADLINE, surefoot.ImproveConfig()) == pytest.approx(
+        np.exp(-1 / steps)
+    )

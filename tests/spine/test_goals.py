@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from surefoot import Episode, Episodes, Outcome, Schema
-from surefoot.encoding.encoder import Encoder, Situations
-from surefoot.encoding.features import Feature, compute
-from surefoot.encoding.goals import find_goal, in_hindsight
-from surefoot.encoding.preset import Frame, Preset
+from surefoot.features.encoder import Encoder
+from surefoot.features.features import Feature, compute
+from surefoot.features.goals import find_goal, in_hindsight
+from surefoot.features.preset import Frame, Preset
 from surefoot.policies.coverage import suited_head
 
 
@@ -58,10 +58,10 @@ def test_in_hindsight_the_place_reached_takes_the_place_of_the_goal():
 
 def test_a_chunk_comes_back_from_a_moving_frame():
     episodes, preset = journeys(), Preset(actions="positions", chunk_frame=Frame(origin=(0, 1), angle=3))
-    encoder, at = Encoder.fit(episodes, preset), Situations.at(episodes, np.arange(20, 27))
+    encoder, at = Encoder.fit(episodes, preset), episodes.observed(np.arange(20, 27))
     chunks = np.random.default_rng(0).normal(size=(7, 3, 4, 2))
-    relative = encoder.relative(at.observations, chunks)
-    assert encoder.absolute(at.observations, relative) == pytest.approx(chunks, abs=1e-4)
+    relative = encoder.relative(at["state"], chunks)
+    assert encoder.absolute(at["state"], relative) == pytest.approx(chunks, abs=1e-4)
     assert encoder.chunk_inputs(at, chunks).shape == (7, 3, encoder.chunk_input_size(4))
 
 

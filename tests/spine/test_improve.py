@@ -6,7 +6,7 @@ import pytest
 
 import surefoot
 from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
-from surefoot.workflows.improving import Round, keep
+from surefoot.learning.improve import Round, keep
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def measured(*rounds):
 )
 def test_an_agent_is_kept_only_if_it_is_shown_to_succeed_more_or_as_often_and_sooner(given, later, kept):
     history = measured(("as given", given, 20), *later)
-    assert keep(history)[0] is history[kept]
+    assert keep(history, surefoot.ImproveConfig())[0] is history[kept]
 
 
 def test_with_no_gain_it_says_so_and_hands_back_the_same_agent(agent):

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 import surefoot
 from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
 from surefoot.base.draws import Draws
-from surefoot.encoding.encoder import Situations
-from surefoot.encoding.preset import Preset
-from surefoot.policies.proposer import Request
+from surefoot.features.preset import Preset
+from surefoot.policies.policy import Request
 
 
 def two_ways(size=3, count=40, left=0.25):
@@ -24,8 +23,8 @@ def two_ways(size=3, count=40, left=0.25):
 
 def speeds_from_origin(agent, count=400):
     origin = np.zeros((count, agent.layout.observation_dim), np.float32)
-    proposal = agent.proposer.propose(
-        Situations(origin, origin), Request(1, 12), Draws.at(np.arange(count), 0)
+    proposal = agent.policy.propose(
+        {"state": origin, "previous": origin}, Request(1, 12), Draws.at(np.arange(count), 0)
     )
     return proposal.chunks.mean(axis=(1, 2, 3))
 

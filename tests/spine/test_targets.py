@@ -4,9 +4,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surefoot.control import controllers
+import surefoot
+from surefoot.agents import controllers
 from surefoot.critics.scores import brier_scores, calibration_error
-from surefoot.critics.targets import expected_value, mixed_loss, n_step_targets
+from surefoot.episodes.model import Decisions
+from surefoot.learning.targets import mixed_loss, n_step_targets
+from surefoot.learning.trainer import TargetNetwork
+from surefoot.learning.transitions import Transitions
 
 # A success of five decisions, then a failure of three.
 OUTCOMES = np.array([1, 1, 1, 1, 1, 0, 0, 0])
@@ -43,8 +47,19 @@ def test_a_target_never_reaches_into_another_episode(lengths, n, unfinished):
 
 
 def test_the_bootstrap_weighs_candidates_by_their_recorded_chances():
-    chances, rows = np.array([[0.9, 0.1, 0], [1, 0, 0]]), np.array([[0, 1, 99], [2, 99, 99]])
-    assert expected_value(chances, rows, np.array([0.5, 1.0, 0.2]).take) == pytest.approx([0.55, 0.2])
+    class Known(surefoot.Critic):
+        """Each candidate is its own probability of success."""
+
+        def forward(self, observation, candidates, steps_left):
+            return self.tensor(candidates[:, :, 0, 0]).logit()
+
+    candidates = np.float32([[0.5, 0.5, 0.5], [0.99, 1.0, 0.5], [0.2, 0.7, 0.7]])[..., None, None]
+    chances, unused = np.array([[1, 0, 0], [0, 0.1, 0.9], [1, 0, 0]]), np.zeros(3, int)
+    decisions = Decisions(np.arange(3), candidates, chances, np.array([0, 2, 0]), unused, unused)
+    episode = surefoot.Episode("a", np.zeros((3, 1)), np.zeros((3, 1)), True, decisions=decisions, deadline=3)
+    episodes = surefoot.Episodes([episode], surefoot.Schema(observation_names=("x",), action_names=("u",)))
+    targets = TargetNetwork(Known(None), Transitions.of(episodes)).targets(np.arange(3), 1)
+    assert targets == pytest.approx([0.55, 0.2, 1])
 
 
 def test_the_mixed_loss_matches_a_hand_worked_case_and_detaches_its_target():

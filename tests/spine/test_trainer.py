@@ -10,7 +10,6 @@ import pytest
 
 import surefoot
 from surefoot import Episode, Episodes, Outcome, Schema, SurefootError
-from surefoot.encoding.encoder import Situations
 from surefoot.episodes.model import Decisions
 
 LINKS = 4
@@ -53,7 +52,9 @@ def test_a_trained_critic_finds_the_exact_q(episodes, n, weight, loss):
     run = surefoot.train(episodes, td_n_step=n, td_weight=weight, loss=loss, steps=400, eval_every=400)
     for link in range(LINKS):
         here = np.full((1, 1), link, np.float32)
-        stated = run.critic.judge(Situations(here, np.maximum(here - 1, 0)), LINKS - link, MOVES[None])
+        stated = run.critic.probabilities(
+            {"state": here, "previous": np.maximum(here - 1, 0)}, MOVES[None], LINKS - link
+        )
         assert stated[0] == pytest.approx(EXACT[link], abs=0.04)
     assert run.test.brier < run.test.prior_brier
 

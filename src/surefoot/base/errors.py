@@ -25,6 +25,12 @@ def explain(error: ValidationError) -> str:
     return "; ".join(faults[:3])
 
 
+def refuse(reason: str, **flags: object) -> None:
+    """Refuse any of these settings that was given, since it would do nothing."""
+    if given := [name for name, value in flags.items() if value is not None]:
+        raise SurefootError(f"--{given[0].replace('_', '-')} {reason}. Leave it out.")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a module that an optional extra provides, or say how to install it."""
     try:

@@ -20,7 +20,7 @@ Kind = Literal[
     "episodes", "journal", "agent", "critic", "demo", "questions", "game model", "game agent", "plan", "step",
     "unfinished run", "checkpoint",
 ]  # fmt: skip
-_CHANGED = {"episodes": 2, "agent": 2, "critic": 2, "game model": 2}
+_CHANGED = {"episodes": 2, "agent": 2, "critic": 2, "game model": 2, "plan": 2}
 VERSIONS: dict[str, int] = dict.fromkeys(get_args(Kind), 1) | _CHANGED
 MANIFEST = "manifest.json"
 CONFIG = "config.json"

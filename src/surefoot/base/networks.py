@@ -59,7 +59,7 @@ class Network(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return next((each.device for each in self.parameters()), torch.device("cpu"))
 
     def weights(self) -> Weights:
         return {name: values.cpu().numpy().copy() for name, values in self.state_dict().items()}
@@ -89,7 +89,7 @@ class Standardise(nn.Module):
         return values * self.deviation + self.mean
 
 
-class Waves(nn.Linear):
+class SineLayer(nn.Linear):
     """A first layer of sines, with which a small network learns sharp edges, such as a contact's."""
 
     def __init__(self, inputs: int, outputs: int, frequency: float) -> None:
@@ -111,7 +111,7 @@ class _FactorOnCpu(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-class Descent:
+class Optimiser:
     """AdamW with a short warm-up, cosine decay over `steps`, and the gradient's norm clipped at 1.
 
     `rates` divides the parameters into groups, each with a learning rate of its own. `second_order` runs Adam
@@ -155,15 +155,15 @@ class Descent:
         self._optimiser.load_state_dict(state[0])
         self._schedule.load_state_dict(state[1])
 
-    def step(self, loss: Tensor) -> None:
-        self.step_over([loss])
-
-    def step_over(self, losses: Iterable[Tensor]) -> None:
-        """One update on the sum of losses. Each one's graph is freed before the next is made."""
+    def step_over(self, losses: Iterable[Tensor]) -> Tensor:
+        """One update on the sum of losses, which it returns. Each graph is freed before the next is made."""
         self._optimiser.zero_grad()
+        parts = []
         for loss in losses:
+            parts.append(loss.detach())
             loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(self._parameters, 1.0)
         with self._stepping:
             self._optimiser.step()
         self._schedule.step()
+        return sum(parts[1:], parts[0])

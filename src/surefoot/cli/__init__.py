@@ -10,13 +10,13 @@ from surefoot.cli import (
     data,
     experiments,
     games,
-    improving,
+    improve,
     pages,
-    playing,
     policies,
-    serving,
-    trusting,
-    wrapping,
+    rollouts,
+    serve,
+    trust,
+    wrap,
 )
 from surefoot.cli.shell import command
 
@@ -37,19 +37,19 @@ def _surefoot(
 
 
 for _function in (
-    improving.demo,
+    improve.demo,
     data.inspect,
     data.record,
     policies.fit,
-    wrapping.wrap,
+    wrap.wrap,
     policies.advise,
-    playing.rollout,
-    playing.sweep,
+    rollouts.rollout,
+    rollouts.sweep,
     critics.train,
     critics.attach,
     critics.score,
-    improving.improve,
-    serving.serve,
+    improve.improve,
+    serve.serve,
     games.cases,
     games.questions,
     experiments.replay,
@@ -57,6 +57,6 @@ for _function in (
     experiments.summarize,
     pages.show,
     pages.lab,
-    trusting.trust,
+    trust.trust,
 ):
     main.command()(command(_function))

@@ -8,7 +8,7 @@ from typer import Option
 
 import surefoot
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import check_output, kind_of
+from surefoot.base.folders import check_output
 from surefoot.cli import games, pages
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
@@ -16,7 +16,7 @@ from surefoot.cli.tables import facts
 
 if TYPE_CHECKING:
     from surefoot.critics.alarm import Warnings
-    from surefoot.workflows.scoring import Score
+    from surefoot.learning.scoring import Score
 
 
 def train(
@@ -27,6 +27,11 @@ def train(
     preset: o.Preset = None,
     horizon: Annotated[int | None, Option(help="The steps of a chunk to read. Default: as played.")] = None,
     deadline: o.Deadline = None,
+    discount: o.Discount = None,
+    agent: Annotated[
+        Path | None, Option(help="See its features; with --discount, go on from its chooser.")
+    ] = None,
+    critic: o.OwnCritic = None,
     td_n_step: o.TdSteps = None,
     td_weight: o.TdWeight = None,
     target_update_every: Annotated[int | None, Option(help="Updates between target copies.")] = None,
@@ -45,7 +50,7 @@ def train(
     overwrite: o.Overwrite = False,
 ) -> Answer:
     """Train a critic: the probability of success, for each candidate chunk or move."""
-    from surefoot.workflows.inputs import read_for_critic
+    from surefoot.learning.games.questions import read_for_critic
 
     if validate_only:
         output_dir = None
@@ -53,11 +58,10 @@ def train(
         raise SurefootError("Give --output-dir, or --validate-only to check the episodes alone.")
     else:
         check_output(output_dir, overwrite)
-    data, chunks = (
-        read_for_critic(input, columns),
-        {"preset": preset, "horizon": horizon, "deadline": deadline},
-    )
-    training: dict[str, Any] = {
+    training: dict[str, Any] = game_training | {
+        "preset": preset,
+        "horizon": horizon,
+        "deadline": deadline,
         "td_n_step": td_n_step,
         "td_weight": td_weight,
         "target_update_every": target_update_every,
@@ -69,26 +73,32 @@ def train(
         "weight_decay": weight_decay,
         "seed": seed,
     }
-    if isinstance(data, surefoot.QuestionSet) or data.are_games:
-        o.refuse("is for a robot's episodes", false_alarms=false_alarms, **chunks)
-        return games.train(data, training | game_training, output_dir, device, overwrite)
-    o.refuse("is for games' episodes", **game_training)
+    data = read_for_critic(input, columns)
     if output_dir is None:
-        counts = surefoot.validate(data, preset=preset, horizon=horizon, deadline=deadline)
-        return Answer(counts, "Fit to train on: {episodes} episodes, {decisions} decisions.".format(**counts))
+        counts = surefoot.validate(data, **training)
+        said = "Fit to train on: {episodes} episodes, {decisions} decisions.".format(**counts)
+        return Answer(counts, *([games.question_counts(counts)] if "splits" in counts else []), said)
     run = surefoot.train(
         data,
-        preset=preset,
-        horizon=horizon,
-        deadline=deadline,
+        discount=discount,
+        agent=agent,
+        critic=critic,
         false_alarms=false_alarms,
         device=device,
         **training,
     )
     run.critic.save(output_dir, overwrite)
-    return Answer(
-        run, f"Wrote {output_dir}, as of step {run.selected_step} of {run.steps}.", scores(run.test)
-    )
+    named = {
+        "Trained": run.backbone
+        and f"the {run.backbone} backbone, at the stage {run.stage}, in {run.seconds:.0f} s",
+        "Development loss": run.development_nll.get(run.selected_step)
+        and f"{run.development_nll[run.selected_step]:.3f}",
+        "Target network": f"{run.target_refreshes} copies, {run.target_inferences} inferences"
+        if run.target_refreshes
+        else None,
+    }
+    wrote = f"Wrote {output_dir}, as of step {run.selected_step} of {run.steps}."
+    return Answer(run, wrote, facts(named), *([scores(run.test)] if run.test else []))
 
 
 def attach(
@@ -110,25 +120,21 @@ def attach(
 ) -> Answer:
     """Add a critic to an agent, as its forecaster or its chooser."""
     check_output(out, overwrite)
-    chunks: dict[str, Any] = {
-        "candidates": candidates,
-        "spread": spread,
-        "horizon": horizon,
-        "executor": executor,
-        "delay": delay,
-        "background": background,
-        "alarm_rollouts": alarm_rollouts,
-        "false_alarms": false_alarms,
-    }
-    joined: surefoot.Agent | surefoot.GameAgent
-    if kind_of(critic) == "game model":
-        o.refuse("is for a robot's agent", **chunks)
-        joined = surefoot.attach_game_model(
-            agent, critic, choose=choose, controller=controller, epsilon=epsilon
-        )
-    else:
-        o.refuse("is for a game model", controller=controller, epsilon=epsilon)
-        joined = surefoot.attach(agent, critic, choose=choose, **chunks)
+    joined = surefoot.attach(
+        agent,
+        critic,
+        choose=choose,
+        alarm_rollouts=alarm_rollouts,
+        false_alarms=false_alarms,
+        candidates=candidates,
+        spread=spread,
+        horizon=horizon,
+        executor=executor,
+        delay=delay,
+        background=background,
+        controller=controller,
+        epsilon=epsilon,
+    )
     joined.save(out, overwrite)
     role = "chooser" if choose else "forecaster"
     return Answer({"role": role, **dict(joined.playing)}, f"Wrote {out}, with the critic as its {role}.")
@@ -144,12 +150,10 @@ def score(
     overwrite: o.Overwrite = False,
 ) -> Answer:
     """Judge a critic's probabilities on real outcomes."""
+    from surefoot.learning.games.questions import read_for_critic
+
     pages.check(overwrite, report)
-    if kind_of(critic) == "game model":
-        result = surefoot.score_game_model(critic, data, o.words(split), device)
-    else:
-        o.refuse("is for a game model", split=split)
-        result = surefoot.score(critic, surefoot.read(data, columns), device)
+    result = surefoot.score(critic, read_for_critic(data, columns), device, splits=o.words(split))
     return pages.reported(Answer(result, scores(result)), overwrite, report=report)
 
 

@@ -1,14 +1,14 @@
 """Commands about recordings."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 import surefoot
-from surefoot.base.errors import SurefootError
 from surefoot.base.folders import check_output
-from surefoot.cli import games
 from surefoot.cli import options as o
+from surefoot.cli.rollouts import tallied
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import facts
 
@@ -49,21 +49,16 @@ def record(
     overwrite: o.Overwrite = False,
 ) -> Answer:
     """Record demonstrations by a built-in task's teacher, or by a game's own."""
+    from surefoot.evaluation.rollout import Tally
+
     check_output(out, overwrite)
-    if cases:
-        robots = {"tags": tags or None, "dagger": dagger or None, "bandwidth": bandwidth}
-        o.refuse("does not go with --cases", env=environment, episodes=episodes, **robots)
-        played = surefoot.record_cases(
-            cases, splits=o.words(split), epsilon=epsilon, env_batch=env_batch, seed=seed, workers=workers
-        )
-        return games.played(played, out, overwrite)
-    o.refuse("needs --cases", split=split, epsilon=epsilon, env_batch=env_batch)
-    environment = o.required(environment)
-    if episodes is None:
-        raise SurefootError("Say how many to record, with --episodes.")
     recorded = surefoot.record(
         environment,
         episodes,
+        cases=cases,
+        splits=o.words(split),
+        epsilon=epsilon,
+        env_batch=env_batch,
         tags=tags,
         dagger=dagger,
         bandwidth=bandwidth,
@@ -71,9 +66,6 @@ def record(
         workers=workers,
     )
     surefoot.write(recorded, out, overwrite)
-    counts = {"episodes": len(recorded), "frames": recorded.frames, "successes": recorded.succeeded.sum()}
-    faults = episodes - len(recorded)
-    said = f"Wrote {len(recorded)} episodes to {out}; {counts['successes']} succeeded."
-    return Answer(
-        counts | {"faults": faults}, said + f" {faults} broke off, and were left out." * (faults > 0)
-    )
+    tally, lost = Tally.of(recorded), (episodes or len(recorded)) - len(recorded)
+    said = [f"{lost} broke off, and were left out."] * bool(lost)
+    return Answer(replace(tally, faults=tally.faults + lost), *tallied(tally, out), *said)

@@ -15,7 +15,7 @@ from surefoot.cli.shell import Answer
 from surefoot.cli.tables import table
 
 if TYPE_CHECKING:
-    from surefoot.analysis.balanced import Estimate
+    from surefoot.base.balanced import Estimate
     from surefoot.workflows.experiments.summary import Summary
 
 _MOST_SHOWN = 10  # mismatches
@@ -28,7 +28,7 @@ def experiment(
     workers: o.Workers = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Start afresh, instead of resuming.")] = False,
 ) -> Answer:
-    """Run the games' whole cycle and every declared arm. Run it again to resume."""
+    """Run the whole cycle and every declared arm, for a robot's task or for games. Run it again to resume."""
     summary = surefoot.experiment(file, out, device=device, workers=workers, overwrite=overwrite)
     return pages.reported_in(out, Answer(summary, *_report(summary, "all")))
 
@@ -41,7 +41,7 @@ def summarize(
     report: Annotated[Path | None, Option(help="The HTML file to write. Default: the folder's own.")] = None,
     overwrite: o.Overwrite = False,
 ) -> Answer:
-    """Compare an experiment's arms: by seed, game, scenario and map size."""
+    """Compare an experiment's arms: by seed, and for games by game, scenario and map size."""
     pages.check(overwrite, report)
     baselines = {}
     for pair in baseline or ():
@@ -66,26 +66,23 @@ def replay(
 
 def _report(summary: "Summary", *groupings: str) -> Iterator[RenderableType]:
     against = f"Against {summary.control}"
-    for split in dict.fromkeys(row.split for row in summary.play):
-        for by in groupings:
-            rows = [row for row in summary.play if (row.split, row.by) == (split, by)]
-            last = "By seed" if by == "all" else "Against random"
-            yield f"Success on {split}, in per cent" + (":" if by == "all" else f", by {by}:")
-            yield table(
-                ("Cases", "Player", "Success", against, last),
+    for split, by in dict.fromkeys((row.split, row.by) for row in summary.play if row.by in groupings):
+        rows = [row for row in summary.play if (row.split, row.by) == (split, by)]
+        last = "By seed" if by == "all" else "Against random"
+        yield f"Success on {split}, in per cent" + (":" if by == "all" else f", by {by}:")
+        yield table(
+            ("Cases", "Player", "Success", against, last),
+            (
                 (
-                    (
-                        f"{row.group}, {row.cases}" if row.name == rows[0].name else "",
-                        row.name,
-                        _shown(row.success, 100, ".1f"),
-                        _shown(row.against_control, 100, "+.1f"),
-                        _by_seed(row.against_control)
-                        if by == "all"
-                        else _shown(row.against_random, 100, "+.1f"),
-                    )
-                    for row in rows
-                ),
-            )
+                    f"{row.group}, {row.cases}" if row.name == rows[0].name else "",
+                    row.name,
+                    _shown(row.success, 100, ".1f"),
+                    _shown(row.against_control, 100, "+.1f"),
+                    _by_seed(row.against_control) if by == "all" else _shown(row.against_random, 100, "+.1f"),
+                )
+                for row in rows
+            ),
+        )
     for split in dict.fromkeys(row.split for row in summary.forecasts):
         yield f"Probabilities on {split}; lower is better:"
         yield table(

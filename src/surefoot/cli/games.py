@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from rich.table import Table
 from typer import Option
@@ -11,10 +11,7 @@ import surefoot
 from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
-from surefoot.cli.tables import facts, rate, table
-
-if TYPE_CHECKING:
-    from surefoot.workflows.games.playing import Played
+from surefoot.cli.tables import table
 
 
 def cases(
@@ -58,55 +55,9 @@ def questions(
     made = surefoot.questions(data, retain=retain, states=states)
     made.save(out, overwrite)
     counts = made.counts()
-    return Answer(counts, _question_counts(counts), f"Wrote {out}.")
+    return Answer(counts, question_counts(counts), f"Wrote {out}.")
 
 
-def train(
-    data: "surefoot.Episodes | surefoot.QuestionSet",
-    flags: dict[str, Any],
-    out: Path | None,
-    device: str,
-    overwrite: bool,
-) -> Answer:
-    """The games' side of `train`. With no `out`, it only validates."""
-    if out is None:
-        counts = surefoot.validate_questions(data, **flags)
-        return Answer(counts, _question_counts(counts), f"Fit to train on, at the stage {counts['stage']}.")
-    run = surefoot.train_game_model(data, device=device, **flags)
-    run.model.save(out, overwrite)
-    named = {
-        "Trained": f"the {run.backbone} backbone, at the stage {run.stage}, in {run.seconds:.0f} s",
-        "Development loss": ", ".join(f"{loss:.3f} at {step}" for step, loss in run.development_nll.items())
-        or None,
-        "Target network": f"{run.target_refreshes} copies, {run.target_inferences} inferences"
-        if run.target_refreshes
-        else None,
-    }
-    return Answer(run, facts(named), f"Wrote {out}, as of step {run.selected_step} of {run.steps}.")
-
-
-def _question_counts(counts: dict[str, Any]) -> Table:
+def question_counts(counts: dict[str, Any]) -> Table:
     rows = ((split, own["outcome"], own["policy"]) for split, own in counts["splits"].items())
     return table(("Split", "Outcome questions", "Policy questions"), rows)
-
-
-def played(result: "Played", out: Path | None, overwrite: bool) -> Answer:
-    """Keep the episodes, and show the success in each split."""
-    if out:
-        surefoot.write(result.played, out, overwrite)
-    rows = (
-        (
-            own.split,
-            own.episodes,
-            rate(own.success_rate, own.interval) if own.interval else f"{100 * own.success_rate:.1f} %",
-            ", ".join(f"{task} {100 * share:.0f} %" for task, share in own.by_task.items()),
-        )
-        for own in result.splits
-    )
-    total = f"Won {result.successes} of {result.episodes} cases." + (f" Wrote {out}." if out else "")
-    return Answer(
-        result,
-        table(("Split", "Cases", "Success, games weighing equally", "By game"), rows),
-        total,
-        *filter(None, [result.fault_note()]),
-    )

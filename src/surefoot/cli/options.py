@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import surefoot
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, refuse
 
 if TYPE_CHECKING:
-    from surefoot.control.environment import Environment
     from surefoot.episodes.readers import Columns
+    from surefoot.rollouts.environment import Environment
 
 Data = Annotated[Path, Argument(help="Recordings: Surefoot's, LeRobot's, a zarr or a CSV log.")]
 Agent = Annotated[Path, Argument(help="A saved agent's folder.")]
@@ -61,9 +61,12 @@ def _for_text(help: str, *names: str) -> Any:
 Cases = Annotated[Path | None, for_games("A file of cases to play, in place of --env.")]
 Splits = Annotated[list[str] | None, for_games("Only these splits, such as test,ood.")]
 Controller = Annotated[
-    Literal["sample", "greedy", "q_greedy"] | None, for_games("Default: q_greedy, or sample after sft.")
+    Literal["sample", "greedy", "q_greedy"] | None,
+    Option(help="Default: q_greedy if it has a critic, or sample."),
 ]
-Epsilon = Annotated[float | None, for_games("The chance of a move at random. Default: 0.15.")]
+Epsilon = Annotated[float | None, Option(help="The chance of a candidate at random. Default in games: 0.15.")]
+Discount = Annotated[float | None, Option(help="For each step, so that a chooser prefers a quick success.")]
+OwnCritic = Annotated[str | None, Option(help="A critic of your own, as file.py:Class.")]
 EnvBatch = Annotated[int | None, for_games("Cases played side by side. Default: 8.")]
 
 
@@ -150,20 +153,6 @@ def _game_training(
     ] = None,
 ) -> dict[str, Any]:
     return dict(locals())
-
-
-def required(environment: "Environment | None") -> "Environment":
-    if environment is None:
-        raise SurefootError(
-            "Name the environment with --env, such as --env surefoot/Slalom-v0, or give --cases."
-        )
-    return environment
-
-
-def refuse(reason: str, **flags: object) -> None:
-    """Refuse any of these flags that was given, since it would do nothing."""
-    if given := [name for name, value in flags.items() if value is not None]:
-        raise SurefootError(f"--{given[0].replace('_', '-')} {reason}. Leave it out.")
 
 
 def words(lists: list[str] | None) -> list[str]:

@@ -18,7 +18,7 @@ def fit(
     out: o.Out,
     columns: "surefoot.Columns",
     head: Annotated[
-        Literal["kernel", "flow"] | None, Option(help="Default: what suits the recordings.")
+        str | None, Option(help="kernel, flow, or file.py:Class. Default: what suits the data.")
     ] = None,
     preset: o.Preset = None,
     actions: Annotated[Literal["positions", "rates"] | None, Option(help="Default: from the data.")] = None,
@@ -33,6 +33,7 @@ def fit(
     temperature: Annotated[float | None, Option(help="Below 1 favours the commoner routes.")] = None,
     route_tags: Annotated[bool, Option("--route-tags", help="Kernel: use the episodes' tags.")] = False,
     updates: Annotated[int | None, Option(help="Flow: how many training steps.")] = None,
+    init_checkpoint: Annotated[Path | None, Option(help="An agent whose policy to train on.")] = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
     overwrite: o.Overwrite = False,
@@ -52,15 +53,17 @@ def fit(
         temperature=temperature,
         route_tags=route_tags,
         updates=updates,
+        init_checkpoint=init_checkpoint,
         seed=seed,
         device=device,
     )
     agent.save(out, overwrite)
     made = {
-        "head": agent.proposer.settings.head,
+        "head": agent.policy.settings.head,
         "horizon": agent.playing.horizon,
-        "chunk": agent.longest_horizon,
-        "actions": agent.encoder.actions.kind,
+        "chunk": agent.policy.length,
+        "losses": agent.history.get("losses", {}),
+        "actions": "moves" if agent.plays_games else agent.encoder.actions.kind,
         "actions_reason": agent.encoder.actions.reason,
     }
     return Answer(

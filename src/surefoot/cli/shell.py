@@ -23,7 +23,7 @@ from surefoot.cli.outputs import check_outputs
 from surefoot.cli.stopping import stoppable
 from surefoot.cli.streams import answer_stream
 
-_KEEPING = ("rollout", "train", "improve")
+_KEEPING = ("fit", "rollout", "train", "improve")
 _RESUMING = (*_KEEPING, "experiment")  # which keeps its own progress, and always resumes
 _NO_PART_OF_A_RESULT = (
     "out",

@@ -1,106 +1,94 @@
-"""The critic with a numeric backbone, and its saved folder."""
+"""What every critic does: give each candidate its own probability of success before the deadline."""
 
+from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import torch
 from safetensors.numpy import save_file
-from torch import Tensor, nn
+from scipy.special import expit
+from torch import Tensor
 
-from surefoot.base.folders import new_folder, open_folder
-from surefoot.base.networks import Network, Standardise, Waves, pick_device, seeded, tensor
-from surefoot.base.types import Array, Location, Weights
-from surefoot.base.weights import read_weights, restoring
-from surefoot.critics.foresight import Foresight
-from surefoot.critics.settings import CriticSettings
-from surefoot.encoding.encoder import Situations
+from surefoot.base.folders import new_folder
+from surefoot.base.importing import require_importable
+from surefoot.base.networks import Network, tensor
+from surefoot.base.types import Array, Location
+from surefoot.critics.experience import Experience
+from surefoot.episodes.observations import STATE, Observation
 
-_WEIGHTS = "best.safetensors"
-_DETAIL, _DIRECT_DETAIL = 10, 0.4  # radians of the first layer's waves, for a standard deviation
-_MOST_ROWS = 1024  # in one forward pass, which then stays in the cache
+WEIGHTS = "best.safetensors"
+Part: TypeAlias = Array | slice  # a microbatch's places in its batch
 
 
 class Critic(Network):
-    """Each candidate gets its own probability of success; they are not normalised across candidates.
+    """A subclass is made with its `CriticSettings`, and writes `forward`. The rest is optional."""
 
-    A critic with a `patience` of P steps does not read the clock. Its deadline may fall at any step, with a
-    chance of 1/P, so it also tells a quick success from a slow one. That serves to choose, not to forecast.
-    """
-
-    def __init__(self, settings: CriticSettings) -> None:
+    def __init__(self, settings: Any) -> None:
         super().__init__()
-        inputs = settings.encoder.chunk_input_size(settings.horizon) + settings.encoder.state_input_size
-        self.settings, self.input_scale = settings, Standardise(inputs)
-        self.foresight = Foresight(settings.encoder, settings.horizon)
-        width = settings.width
-        self.backbone = nn.Sequential(Waves(inputs + 2, width, frequency=(inputs + 2) ** 0.5))
-        for _ in range(settings.layers - 1):
-            self.backbone.extend([nn.Linear(width, width), nn.LayerNorm(width), nn.SiLU()])
-        self.scalar = nn.Linear(width, 1)
+        self.settings = settings
 
-    def begin(self, inputs: Tensor, constant: float) -> None:
-        """Before any training: state the constant, and lean on what is foreseen more than on the rest.
+    def forward(self, observation: Observation, candidates: Array, steps_left: Array) -> Tensor:
+        """(B, K) logits of success, for (B, K, H, A) candidates and the (B,) steps to the deadline."""
+        raise NotImplementedError
 
-        The fewer the features, the more densely the episodes fill them, and the finer the detail to look for.
-        """
-        self.input_scale.fit(inputs)
-        deviation, foreseen = self.input_scale.deviation, self.settings.encoder.state_input_size
-        deviation[-foreseen:] /= max(_DETAIL / foreseen, foreseen**-0.5)
-        deviation[:-foreseen] /= _DIRECT_DETAIL * (len(deviation) - foreseen) ** -0.5
-        nn.init.zeros_(self.scalar.weight)
-        nn.init.constant_(self.scalar.bias, torch.tensor(constant).logit().item())
+    def tensor(self, values: Array) -> Tensor:
+        return tensor(values, self.device)
 
-    def forward(self, inputs: Tensor, steps_left: Tensor) -> Tensor:
-        """The logit of success for each row."""
-        left = (steps_left[:, None] / self.settings.deadline).clamp(0, 1)
-        if self.settings.patience:
-            left = torch.full_like(left, 0.5)
-        clock = [left - 0.5, torch.exp(-10 * left) / 2]  # the second magnifies the last moments
-        return self.scalar(self.backbone(torch.cat([self.input_scale(inputs), *clock], dim=1)))[:, 0]  # type: ignore[no-any-return]
+    def encode(self, observation: Observation, candidates: Array) -> tuple[Observation, Array]:
+        """What `microbatches` takes. Work that no gradient reaches is done here, once for all of training."""
+        return observation, candidates
+
+    def microbatches(
+        self, observation: Observation, candidates: Array, steps_left: Array
+    ) -> Iterator[tuple[Part, Tensor]]:
+        """`forward` on what was encoded, in parts that each fit in memory."""
+        yield slice(None), self(observation, candidates, steps_left)
 
     @torch.inference_mode()
-    def answer(self, inputs: Array, steps_left: Array) -> Array:
-        """The probability of success for each row."""
-        rows, left = (torch.split(tensor(values, self.device), _MOST_ROWS) for values in (inputs, steps_left))
-        return torch.cat(list(map(self, rows, left))).cpu().double().sigmoid().numpy()
+    def infer(self, observation: Observation, candidates: Array, steps_left: Array) -> Array:
+        """(B, K) logits for what was encoded, with no gradient."""
+        logits = np.empty(candidates.shape[:2])
+        for part, values in self.microbatches(observation, candidates, steps_left):
+            logits[part] = values.cpu().numpy()
+        return logits
 
-    def judge(self, at: Situations, steps_left: int | Array, chunks: Array) -> Array:
-        """(B, K) the probability of success for each of the (B, K, L, A) candidates."""
-        inputs = self.foresight.look_ahead(at, chunks[:, :, : self.settings.horizon])
-        rows = inputs.reshape(-1, inputs.shape[2])
-        left = np.full(len(at), steps_left).repeat(chunks.shape[1])
-        return self.answer(rows, left).reshape(inputs.shape[:2])
+    def logits(self, observation: Observation, candidates: Array, steps_left: int | Array) -> Array:
+        """(B, K) for candidates of any length, of which it reads the first steps."""
+        encoded = self.encode(observation, candidates[:, :, : self.settings.horizon])
+        return self.infer(*encoded, np.full(len(candidates), steps_left))
 
-    def forecast(self, at: Situations, step: int, deadline: int, chunks: Array) -> Array:
+    def probabilities(self, observation: Observation, candidates: Array, steps_left: int | Array) -> Array:
+        return np.asarray(expit(self.logits(observation, candidates, steps_left)))
+
+    def experience(self, observation: Observation) -> Experience | None:
+        experience: Experience | None = self.settings.experience
+        return experience
+
+    def forecast(self, observation: Observation, chunks: Array, step: int, deadline: int) -> Array:
         """(B,) the odds to state for the (B, L, A) chunks that are played. NaN where they are not known."""
-        experience, steps = self.settings.experience, np.full(len(at), step)
+        experience, steps = self.experience(observation), np.full(len(chunks), step)
         if experience is None:
-            return self.judge(at, deadline - step, chunks[:, None])[:, 0]
+            return self.probabilities(observation, chunks[:, None], deadline - step)[:, 0]
         if experience.skilled:  # by the clock that it learnt with
-            base = self.judge(at, self.settings.deadline - step, chunks[:, None])[:, 0]
+            base = self.probabilities(observation, chunks[:, None], self.settings.deadline - step)[:, 0]
         else:
             base = experience.plain_rate(steps)
-        return np.asarray(experience.bounded(base, at.observations, steps, np.array(deadline)))
+        return experience.bounded(base, observation[STATE], steps, np.array(deadline or np.inf))
 
-    def but(self, **changes: Any) -> "Critic":
-        """A copy with other settings."""
-        return Critic.restore(self.settings.model_copy(update=changes), self.weights())
+    def but(self, **changes: Any) -> Self:
+        """The same network, with other settings."""
+        changed = copy(self)
+        changed.settings = self.settings.model_copy(update=changes)
+        return changed
 
     def save(self, path: Location, overwrite: bool = False) -> None:
         with new_folder(path, "critic", self.settings, overwrite) as folder:
-            save_file(self.weights(), folder / _WEIGHTS)
+            self.save_into(folder, Path(WEIGHTS).stem)
 
-    @classmethod
-    def restore(cls, settings: CriticSettings, weights: Weights, device: str = "cpu") -> "Critic":
-        with seeded(0):
-            critic = cls(settings)
-        critic.load(weights)
-        return critic.to(pick_device(device))
-
-
-def load_critic(path: Location, device: str = "cpu") -> Critic:
-    """Open a critic that `train` saved."""
-    settings = open_folder(path, "critic", CriticSettings)
-    with restoring(path):
-        return Critic.restore(settings, read_weights(Path(path, _WEIGHTS)), device)
+    def save_into(self, folder: Path, name: str) -> Any:
+        """Write it into another's folder. Returns what `restore_critic` needs besides."""
+        require_importable(self.settings.source or "")
+        save_file(self.weights(), folder / f"{name}.safetensors")
+        return self.settings

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import PositiveInt
 
 from surefoot.base.types import Array, Settings
-from surefoot.encoding.support import Support
 from surefoot.episodes.model import Episodes
+from surefoot.features.support import Support
 
 _OVERRUN = 1.25  # times the longest episode, after which another is like none of them
 
@@ -29,7 +29,7 @@ class Experience(Settings):
 
     @property
     def longest(self) -> int:
-        return max(self.successes[-1:] + self.failures[-1:], default=1)
+        return max(self.successes[-1:] + self.failures[-1:], default=0)
 
     def plain_rate(self, steps: Array) -> Array:
         """The success rate of the episodes that were still running at each step.
@@ -44,7 +44,7 @@ class Experience(Settings):
 
     def bounded(self, base: Array, observations: Array, steps: Array, deadlines: Array) -> Array:
         """What is stated at these decisions."""
-        stated = np.where(steps > _OVERRUN * self.longest, np.nan, base)
+        stated = np.where(steps >= _OVERRUN * self.longest, np.nan, base)
         if self.successes and deadlines.min() < self.successes[-1]:
             running, late = _running(self.successes, steps), _running(self.successes, deadlines)
             stated *= np.where(running > late, 1 - late / np.maximum(running, 1), np.where(late, np.nan, 1))

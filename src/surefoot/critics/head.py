@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from surefoot.base.networks import Network, tensor
 from surefoot.base.types import Array
 
-WEIGHTS = "best.safetensors"
 _SET_WIDTH, _SET_HEADS = 128, 4
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from surefoot.base.types import Settings
 from surefoot.critics.experience import Experience
-from surefoot.encoding.encoder import Encoder
+from surefoot.features.encoder import Encoder
 
 Loss = Literal["brier", "ce", "paired_brier_pg"]
 
@@ -45,7 +45,8 @@ class CriticSettings(Settings):
     baselines: Baselines
     width: int = Field(128, ge=1, le=2048)
     layers: int = Field(3, ge=1, le=16)
-    patience: PositiveFloat | None = None  # steps; see `Critic`
+    patience: PositiveFloat | None = None  # steps in which the discount falls to 1/e; None is no discount
+    source: str | None = None  # of a user's own class
     training: Training = Training()
     alarm: Alarm | None = None
     experience: Experience | None = None  # without it, the network's answer is stated as it is

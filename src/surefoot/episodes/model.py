@@ -25,6 +25,7 @@ from surefoot.base.types import Array, Settings
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.fields import as_flags, as_numbers, as_whole
 from surefoot.episodes.names import joint
+from surefoot.episodes.observations import PREVIOUS, STATE
 from surefoot.episodes.origins import Case, Origin
 from surefoot.episodes.views import Views
 
@@ -340,6 +341,12 @@ class Episodes:
             f"A person played every episode of {self.source} from its first step. Record the policy's own "
             "steps too, or give these to `fit`."
         )
+
+    def observed(self, frames: Array) -> dict[str, Array]:
+        """What a policy or critic is shown at these frames."""
+        if self.are_games:
+            return Views.join([episode.views for episode in self if episode.views])[frames].observation()
+        return {STATE: self.observations[frames], PREVIOUS: self.previous[frames]}
 
     def batches(self) -> Iterator["Episodes"]:
         """Runs of whole episodes, each small enough that copies of its arrays cost little."""

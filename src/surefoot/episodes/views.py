@@ -8,6 +8,11 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
+from surefoot.episodes.observations import STATE, Observation, join
+
+_KEYS = {"tasks": "task", "states": "text"} | {
+    name: name for name in ("moves", "descriptions", "offered", "facts", "teaching")
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +58,16 @@ class Views:
         return views
 
     @classmethod
+    def within(cls, observation: Observation) -> "Views":
+        named = {field: observation[key] for field, key in _KEYS.items()}
+        return cls(steps_left=observation[STATE][:, 0], **named)
+
+    @classmethod
     def join(cls, parts: Sequence["Views"]) -> "Views":
-        """End to end. A game with fewer moves or facts than another is padded with zeros."""
-        return cls(**{name: stack_padded([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+        return cls(**join([vars(part) for part in parts]))
+
+    def observation(self) -> dict[str, Array]:
+        return {STATE: self.steps_left[:, None]} | {key: getattr(self, field) for field, key in _KEYS.items()}
 
     def are_taught(self) -> bool:
         """Whether each row of `teaching` is a distribution over the offered moves."""
@@ -67,13 +79,3 @@ class Views:
 
     def __getitem__(self, rows: Array | slice) -> "Views":
         return Views(**{name: values[rows] for name, values in vars(self).items()})
-
-
-def stack_padded(arrays: Sequence[Array]) -> Array:
-    """Concatenate along the first axis, and fill the others with zeros up to the widest."""
-    widest = np.max([array.shape for array in arrays], axis=0)[1:]
-    joined, start = np.zeros((sum(map(len, arrays)), *widest), arrays[0].dtype), 0
-    for array in arrays:
-        joined[start : start + len(array), *map(slice, array.shape[1:])] = array
-        start += len(array)
-    return joined

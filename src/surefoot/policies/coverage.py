@@ -10,8 +10,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from surefoot.base.draws import generator
-from surefoot.encoding.encoder import Encoder
 from surefoot.episodes.model import Episodes
+from surefoot.features.encoder import Encoder
 
 _WIDEST_GAP = 0.03  # that the kernel head is left to bridge
 _FEWEST_EPISODES, _FEWEST_FRAMES = 10, 2_000  # for a network to learn from

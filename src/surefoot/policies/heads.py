@@ -1,33 +1,60 @@
-"""Fit or restore a head by its settings, importing only the library that it needs."""
+"""Making or opening a policy by its settings, importing only the library that it needs."""
 
-from surefoot.base.types import Weights
-from surefoot.encoding.encoder import Encoder
-from surefoot.episodes.model import Episodes
-from surefoot.policies.foreign.head import ForeignHead
-from surefoot.policies.foreign.sources import open_policy, require_trusted
-from surefoot.policies.proposer import FlowSettings, ForeignSettings, HeadSettings, KernelSettings, Proposer
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from surefoot.base.importing import require_trusted
+from surefoot.base.weights import read_weights
+from surefoot.features.encoder import Encoder
+from surefoot.policies.moves import MODEL, ModelMoves
+from surefoot.policies.policy import (
+    WEIGHTS,
+    FlowSettings,
+    HeadSettings,
+    KernelSettings,
+    MovesSettings,
+    OwnSettings,
+    Policy,
+    WrappedSettings,
+)
+from surefoot.policies.wrapped.head import WrappedPolicy
+from surefoot.policies.wrapped.sources import open_policy
+
+if TYPE_CHECKING:
+    from surefoot.policies.flow import FlowHead
+    from surefoot.policies.own import OwnPolicy
 
 
-def fit_head(
-    settings: KernelSettings | FlowSettings, encoder: Encoder, episodes: Episodes, seed: int, device: str
-) -> Proposer:
-    if isinstance(settings, KernelSettings):
-        from surefoot.policies.kernel import fit_kernel
+def restore_policy(settings: HeadSettings, encoder: Encoder, folder: Path, device: str) -> Policy:
+    if isinstance(settings, MovesSettings):
+        from surefoot.critics.games.model import load_game_model
 
-        return fit_kernel(episodes, encoder, settings, seed)
-    from surefoot.policies.flow import fit_flow
-
-    return fit_flow(episodes, encoder, settings, seed, device)
-
-
-def restore_head(settings: HeadSettings, encoder: Encoder, weights: Weights, device: str) -> Proposer:
-    if isinstance(settings, ForeignSettings):
-        require_trusted(settings.source)
-        return ForeignHead(settings, open_policy(settings.source, settings.task, device, settings.key_map))
+        return ModelMoves(load_game_model(folder / MODEL, device))
+    weights = read_weights(folder / WEIGHTS)
+    if isinstance(settings, WrappedSettings):
+        return WrappedPolicy(
+            settings, open_policy(require_trusted(settings.source), settings.task, device, settings.key_map)
+        )
     if isinstance(settings, KernelSettings):
         from surefoot.policies.kernel import KernelHead
 
         return KernelHead(settings, encoder, weights)
-    from surefoot.policies.flow import FlowHead
+    policy = new_network(settings, encoder, 0, device)
+    policy.load(weights)
+    return policy.eval()
 
-    return FlowHead.restore(settings, encoder, weights, device)
+
+def new_network(
+    settings: FlowSettings | OwnSettings, encoder: Encoder, seed: int, device: str
+) -> "FlowHead | OwnPolicy":
+    from surefoot.base.networks import pick_device, seeded
+    from surefoot.policies.flow import FlowHead
+    from surefoot.policies.own import OwnPolicy
+
+    with seeded(seed):
+        policy = (
+            FlowHead(settings, encoder)
+            if isinstance(settings, FlowSettings)
+            else OwnPolicy(settings, encoder.layout)
+        )
+    return policy.to(pick_device(device))

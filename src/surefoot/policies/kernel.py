@@ -13,26 +13,29 @@ import numpy as np
 from surefoot.base.draws import Draws, generator
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Weights
-from surefoot.encoding.actions import ROUTE_STEPS, running_sums
-from surefoot.encoding.encoder import Encoder, Situations
 from surefoot.episodes.model import Episodes
+from surefoot.episodes.observations import STATE, Observation
 from surefoot.episodes.windows import Plans
+from surefoot.features.actions import ROUTE_STEPS, running_sums
+from surefoot.features.encoder import Encoder
 from surefoot.policies.bandwidth import NEIGHBOURS, REACH, choose_widths
 from surefoot.policies.neighbours import LARGEST, build_tree, sketch_basis, tree_order
-from surefoot.policies.proposer import KernelSettings, Proposal, Request
+from surefoot.policies.policy import KernelSettings, Policy, Proposal, Request
 from surefoot.policies.routes import Frames, draw_plans
 
 _ANY_ROUTE = np.empty(0, np.int64)
 _HUGE = float(np.finfo(np.float32).max)
 
 
-class KernelHead:
-    joins = False
+class KernelHead(Policy):
+    settings: KernelSettings
+    varied = False
 
     def __init__(
         self, settings: KernelSettings, encoder: Encoder, weights: Weights, absent: Array | None = None
     ) -> None:
         self.settings, self.encoder, self._weights = settings, encoder, weights
+        self.tagged = settings.route_tags
         _check(weights, encoder)
         self.widths, points = weights["widths"], weights["points"]
         self._memory = (  # the first arguments of `draw_plans`
@@ -49,16 +52,19 @@ class KernelHead:
     def weights(self) -> Weights:
         return self._weights
 
-    @cached_property
     def fingerprint(self) -> Weights:
-        """Stands for its weights, which are too many to hash again for every way of playing."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> Weights:
+        """Its weights are too many to hash again for every way of playing."""
         digest = hashlib.sha256()
         for name in sorted(self._weights):
             digest.update(self._weights[name].ravel().data)
         return {"fingerprint": np.frombuffer(digest.digest(), np.uint8)}
 
-    def without(self, observations: Array) -> "KernelHead":
-        points, given = self._weights["points"], _points(self.encoder.places(observations), self.widths)
+    def without(self, states: Array) -> "KernelHead":
+        points, given = self._weights["points"], _points(self.encoder.places(states), self.widths)
         column, row = int(np.isfinite(self.widths).argmax()), f"V{points[0].nbytes}"
         alike = np.flatnonzero(np.isin(points[:, column], given[:, column]))
         absent = alike[np.isin(points[alike].view(row), given.view(row))[:, 0]]
@@ -66,30 +72,30 @@ class KernelHead:
             return self
         return KernelHead(self.settings, self.encoder, self._weights, absent)
 
-    def propose(self, at: Situations, request: Request, draws: Draws) -> Proposal:
-        shape, size = (len(at.observations), request.count), self._weights["commands"].shape[1]
+    def propose(self, observation: Observation, request: Request, draws: Draws) -> Proposal:
+        shape, size = (len(observation[STATE]), request.count), self._weights["commands"].shape[1]
         table = self._with_slips if request.corrections else self._weights["commands"]
         plans = np.empty((*shape, request.length * table.shape[1]), np.float32)
         poses, tags = np.empty((*shape, table.shape[1] - size)), np.empty(shape, np.int64)
         held = _ANY_ROUTE if request.routes is None else request.routes
         uniforms = draws.uniform("kernel", request.count, 2)
         draw_plans(
-            *self._memory, table, self.encoder.places(at.observations), held, uniforms, plans, poses, tags
+            *self._memory, table, self.encoder.places(observation[STATE]), held, uniforms, plans, poses, tags
         )
         plans = plans.reshape(*shape, request.length, table.shape[1])
         if not request.corrections:
             return Proposal(plans, tags)
-        return Proposal(plans[..., :size], tags, self._corrections(at, poses, plans[..., size:]))
+        return Proposal(plans[..., :size], tags, self._corrections(observation, poses, plans[..., size:]))
 
     @cached_property
     def _with_slips(self) -> Array:
         return np.hstack([self._weights["commands"], self._weights["slips"]])
 
-    def _corrections(self, at: Situations, poses: Array, slips: Array) -> Array:
+    def _corrections(self, observation: Observation, poses: Array, slips: Array) -> Array:
         plant = self.encoder.actions.plant
         assert plant is not None
         # A mean of angles across their seam means nothing, so those start from the present pose.
-        offsets = np.where(plant.wraps, 0, poses - at.observations[:, None, plant.columns])
+        offsets = np.where(plant.wraps, 0, poses - observation[STATE][:, None, plant.columns])
         return running_sums(np.concatenate([offsets[:, :, None], slips], axis=2, dtype=np.float32))
 
 

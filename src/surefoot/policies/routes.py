@@ -6,7 +6,7 @@ import numpy as np
 
 from surefoot.base.compiled import compiled, helper, int64
 from surefoot.base.types import Array
-from surefoot.encoding.actions import ROUTE_RADIUS
+from surefoot.features.actions import ROUTE_RADIUS
 from surefoot.policies.neighbours import ANYWHERE, LARGEST, Tree, room_for, search
 
 _SHIFTS = 3

@@ -7,22 +7,21 @@ import io
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
 import gymnasium as gym
 import numpy as np
 from PIL import Image
 
+from surefoot.agents.observations import flatten
 from surefoot.base.errors import SurefootError
 from surefoot.base.progress import announce
-from surefoot.control.observations import flatten
-from surefoot.control.recipe import Env, Recipe
-from surefoot.control.spreading.aside import Aside
-from surefoot.control.spreading.jobs import Died
 from surefoot.episodes.model import Episode, Schema
+from surefoot.rollouts.recipe import Env, Recipe
+from surefoot.rollouts.spreading.aside import Aside
+from surefoot.rollouts.spreading.jobs import Died
 
 _VARIABLE, _SECONDS = "SUREFOOT_RENDER_SECONDS", 10.0  # for all the reels of a page or a video
 _LEAST_SECONDS = 1.0  # in which a process could start and draw something
@@ -30,7 +29,7 @@ _PLANNED = 0.85  # of the time left, so that a slow frame does not cost the reel
 _LARGEST = (480, 400)  # pixels
 
 
-def render_seconds(most: float = math.inf) -> float:
+def render_seconds(most: float) -> float:
     """The user's own budget, or else the usual one, but no more than `most`."""
     if not (text := os.environ.get(_VARIABLE)):
         return min(_SECONDS, most)
@@ -59,7 +58,7 @@ class Budget:
         """
         origin, seed = episode.origin, episode.case.seed if episode.views else episode.seed
         spec = origin and gym.registry.get(origin.env.rpartition(":")[2])
-        reels, self._reels = max(self._reels, 1), self._reels - 1
+        reels, self._reels = self._reels, self._reels - 1
         if not (origin and spec) or spec.nondeterministic or seed is None or episode.fault:
             return {}
         if (task := f"{spec.id} {origin.arguments}") in self._hopeless:
@@ -90,23 +89,6 @@ class Budget:
         if self._aside:
             with closing(self._aside), suppress(Exception):
                 self._aside.ask(None, min(self.left, _LEAST_SECONDS))
-
-
-_budget = ContextVar[Budget | None]("budget", default=None)
-
-
-@contextmanager
-def budgeted(reels: int, most: float = math.inf) -> Iterator[Budget]:
-    """The reels that are made inside this block share a budget: that of an outer block, if there is one."""
-    if outer := _budget.get():
-        yield outer
-        return
-    with closing(Budget(render_seconds(most), reels)) as budget:
-        token = _budget.set(budget)
-        try:
-            yield budget
-        finally:
-            _budget.reset(token)
 
 
 @dataclass(frozen=True)

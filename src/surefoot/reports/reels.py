@@ -1,19 +1,20 @@
 """A reel: one episode as frames and decisions, for a page's player and for a video alike."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
 
 import numpy as np
 
+from surefoot.agents.agent import Agent
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.agent import Agent
-from surefoot.control.loop import by_episode
-from surefoot.encoding.encoder import Situations
 from surefoot.episodes.model import Decisions, Episode, Schema
-from surefoot.reports.filming import Budget, budgeted
+from surefoot.episodes.observations import PREVIOUS, STATE
+from surefoot.reports.filming import Budget, render_seconds
 from surefoot.reports.traces import Traces
+from surefoot.rollouts.loop import by_episode
 from surefoot.tasks.drawings import drawing_of
 from surefoot.tasks.drawings.shapes import AMBER, BLUE, Bounds, Drawing, Shape
 
@@ -85,18 +86,22 @@ def assorted(episodes: Iterable[Episode], count: int) -> list[Episode]:
     return list(islice((episode for episode in turns if episode is not None), count))
 
 
-def reel_of(episode: Episode, schema: Schema, agent: Agent | None = None) -> Reel:
-    """Given the agent that played it, the reel has every candidate, and its chooser's odds for each.
+def reels_of(
+    episodes: Sequence[Episode], schema: Schema, agent: Agent | None = None, seconds: float = np.inf
+) -> list[Reel]:
+    """Given the agent that played it, a reel has every candidate, and its chooser's odds for each.
 
-    That takes time, as do an environment's own pictures. What the budget has no time for is left out.
+    That takes time, as do an environment's own pictures. The reels share one budget, of at most these
+    `seconds`, and what it has no time for is left out.
     """
-    if not len(episode):
-        raise SurefootError(f"Episode {episode.name} broke off before its first frame. Name another.")
-    with budgeted(1) as budget:
-        return _reel(episode, schema, agent if agent and agent.identity == episode.policy else None, budget)
+    with closing(Budget(render_seconds(seconds), len(episodes))) as budget:
+        return [_reel(episode, schema, agent, budget) for episode in episodes]
 
 
 def _reel(episode: Episode, schema: Schema, agent: Agent | None, budget: Budget) -> Reel:
+    if not len(episode):
+        raise SurefootError(f"Episode {episode.name} broke off before its first frame. Name another.")
+    agent = agent if agent and agent.identity == episode.policy else None
     steps = np.unique(np.linspace(0, len(episode) - 1, _MOST_FRAMES).round().astype(int)).tolist()
     taken = (agent and _decided_again(agent, episode, schema, budget)) or episode.decisions
     judge = agent if budget.left > 0 else None
@@ -142,11 +147,19 @@ def _reel(episode: Episode, schema: Schema, agent: Agent | None, budget: Budget)
 
 def _decided_again(agent: Agent, episode: Episode, schema: Schema, budget: Budget) -> Decisions | None:
     """Most rollouts keep only the chunk played. Draws follow from the seed, so the rest can be had again."""
-    if agent.foreign or agent.playing.background or episode.seed is None or episode.decisions is None:
+    if (
+        agent.policy.slow
+        or agent.plays_games
+        or agent.playing.background
+        or episode.seed is None
+        or episode.decisions is None
+    ):
         return None
     limits = np.array(schema.action_limits, np.float32) if schema.action_limits else None
     player = agent.player(np.array([episode.seed]), episode.deadline, limits)
-    acted = [player.act(seen[None], np.ones(1, bool)) for seen in episode.observations if budget.left > 0]
+    acted = [
+        player.act({STATE: seen[None]}, np.ones(1, bool)) for seen in episode.observations if budget.left > 0
+    ]
     if len(acted) < len(episode):
         return None
     commands, decided = zip(*acted, strict=True)
@@ -185,8 +198,10 @@ def _decision(
 
 
 def _odds(agent: Agent, episode: Episode, step: int, chunks: Array) -> Array | None:
-    if agent.chooser is None:
+    if agent.chooser is None or agent.plays_games:
         return None
     now, before = (episode.observations[at, None] for at in (step, max(step - 1, 0)))
     steps_left = (episode.deadline or agent.chooser.settings.deadline) - step
-    return np.asarray(agent.chooser.judge(Situations(now, before), steps_left, chunks[None])[0])
+    return np.asarray(
+        agent.chooser.probabilities({STATE: now, PREVIOUS: before}, chunks[None], steps_left)[0]
+    )

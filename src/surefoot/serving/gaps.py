@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.agents.observations import flatten, images_of
 from surefoot.base.types import Array
-from surefoot.control.observations import flatten, images_of
-from surefoot.encoding.encoder import Encoder
-from surefoot.encoding.features import wrap
 from surefoot.episodes.model import Schema
+from surefoot.features.encoder import Encoder
+from surefoot.features.features import wrap
 
 _SHARES, _MOMENTA = np.mgrid[1:0.05:20j, 0:0.6:13j].reshape(2, -1, 1)  # the responses that a `Follower` tries
 # How far a pose may stray within an episode: in route units, and as a share of its travel. Rates drift.

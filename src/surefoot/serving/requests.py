@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import Field
 
+from surefoot.agents.agent import Agent
+from surefoot.agents.observations import flatten, observation_names
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Settings
-from surefoot.control.agent import Agent
-from surefoot.control.observations import flatten, observation_names
 from surefoot.episodes.names import bare
-from surefoot.policies.foreign.keys import KeyMap, leaves, mapped
+from surefoot.policies.wrapped.keys import KeyMap, leaves, mapped
 from surefoot.serving.stock import Client, restored, translated
 
 OBSERVATION_KEYS = ("observation", "obs", "state", "observation/state", "observation.state")
@@ -29,7 +29,7 @@ class Hints(Settings):
 
 def check_prompt(request: Mapping[Any, Any], agent: Agent) -> None:
     """A policy that was wrapped with one task would do that one, whatever a client asked of it."""
-    task, prompt = agent.foreign and agent.foreign.settings.task, request.get("prompt")
+    task, prompt = agent.policy.task, request.get("prompt")
     if task and isinstance(prompt, str) and prompt.casefold().split() not in ([], task.casefold().split()):
         raise SurefootError(
             f"This agent does the task {task!r:.200}, and the prompt is {prompt!r:.200}. "
@@ -41,7 +41,7 @@ def observation_in(request: Mapping[Any, Any], agent: Agent, client: Client | No
     """The value under a usual key, or else the request itself as the environment's dictionary."""
     entries = {key: value for key, value in request.items() if key not in (*OPTIONAL_KEYS, "prompt")}
     readings = [entries[key] for key in OBSERVATION_KEYS if key in entries]
-    if agent.foreign or agent.layout.cameras:  # it may read any part, so only a lone key is opened
+    if agent.policy.reads_raw or agent.layout.cameras:  # it may read any part, so only a lone key is opened
         readings = readings if len(entries) == 1 else []
     readings += [entries] if entries else []
     if client or rename:
@@ -70,7 +70,7 @@ def _renamed(entries: dict[Any, Any], agent: Agent, client: Client | None, renam
         return observation
     given, sources = mapped(entries, rename), {bare(name) for pair in rename for name in pair}
     if client:
-        sizes = (agent.foreign and agent.foreign.policy.cameras) or {}
+        sizes = agent.policy.cameras or {}
         given = {key: restored(value, sizes.get(key)) for key, value in given.items()}
     return {key: value for key, value in leaves(observation).items() if bare(key) not in sources} | given
 

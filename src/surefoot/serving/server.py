@@ -16,10 +16,10 @@ from surefoot.base import wire
 from surefoot.base.draws import check_seed
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Location
-from surefoot.policies.foreign.keys import key_map
+from surefoot.policies.wrapped.keys import key_map
+from surefoot.rollouts.inputs import AnyAgent, as_agent
 from surefoot.serving.access import Access
 from surefoot.serving.session import Service, Session, warm_up
-from surefoot.workflows.inputs import AnyAgent, as_agent
 
 if TYPE_CHECKING:
     from websockets.asyncio.server import ServerConnection
@@ -55,6 +55,8 @@ def serve(
         import_extra(module, "serve")
     access = Access(key_file)
     agent = as_agent(agent, device).but(horizon=horizon, executor=executor, spread=spread)
+    if agent.plays_games:
+        raise SurefootError("A game's agent cannot be served. Play it with `surefoot rollout`.")
     if agent.playing.spread and not agent.playing.spread_on_hardware:
         raise SurefootError(
             "This agent varies its chunks at random, and a client may be hardware. To allow that, give "

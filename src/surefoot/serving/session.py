@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.agents.agent import Agent
+from surefoot.agents.observations import flatten, require_finite, state_of
+from surefoot.agents.watch import require_own
 from surefoot.base.draws import named_seed
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.agent import Agent
-from surefoot.control.environment import check_deadline
-from surefoot.control.observations import flatten, require_finite
-from surefoot.policies.foreign.keys import KeyMap
+from surefoot.episodes.observations import STATE
+from surefoot.policies.wrapped.keys import KeyMap
+from surefoot.rollouts.environment import check_deadline
 from surefoot.serving.gaps import Follower, Gap, jumped, with_numbers
 from surefoot.serving.requests import OBSERVATION_KEYS, OPTIONAL_KEYS, Hints, check_prompt, observation_in
 from surefoot.serving.stock import ALOHA, SIMULATED_ALOHA, Client, recognise
@@ -59,7 +61,7 @@ class Service:
 
     def suited(self, agent: Agent, client: Client | None) -> tuple[Agent, int]:
         """The agent with the rows that a client needs, and how many of those the client plays."""
-        own, longest = agent.playing.horizon, agent.longest_horizon
+        own, longest = agent.playing.horizon, agent.policy.length
         if client is None or self.every_step:
             if self.chunked and own < self.rows:
                 _log.warning(f"The policy's chunks have only {own} steps. Serve it with --horizon {own}.")
@@ -133,9 +135,9 @@ class Session:
         if service.chunked:
             step = step if hints.step is None else hints.step
             previous = self._previous(request, last, step, observation, numbers)
-            if agent.layout.cameras and not agent.foreign:  # its frames are not embedded again
-                if last is None:
-                    agent.screen(observation)
+            if agent.layout.cameras and not agent.policy.reads_raw:  # its frames are not embedded again
+                if last is None and agent.guard:
+                    require_own(agent.guard, agent.layout, observation)
                 observation = numbers
             commands = agent.decide(observation, previous, step)
         else:
@@ -158,8 +160,8 @@ class Session:
     def _numbers(self, observation: Any) -> Array:
         """The observation as the agent lays it out. Cameras give zeros where it embeds them itself."""
         agent, layout = self._agent, self._agent.layout
-        if self._service.chunked and not agent.foreign:
-            return agent.observe(observation)
+        if self._service.chunked and not agent.policy.reads_raw:
+            return state_of(observation, layout, agent.device)
         numbers = np.zeros(layout.observation_dim, np.float32)
         if names := layout.number_names:
             numbers[: len(names)] = flatten(observation, layout)
@@ -194,16 +196,16 @@ class Session:
             return given if step else None
         if last is None or not 0 < step - last.step <= len(last.commands):
             return None
-        if agent.foreign and step - last.step == 1:
+        if agent.policy.reads_raw and step - last.step == 1:
             return last.observation
         estimate = self._follower.previous(Gap(last.numbers, last.commands[: step - last.step], numbers))
-        return with_numbers(observation, estimate, agent.layout) if agent.foreign else estimate
+        return with_numbers(observation, estimate, agent.layout) if agent.policy.reads_raw else estimate
 
 
 def warm_up(service: Service) -> None:
-    """A first decision loads compiled code that no robot should wait for. A foreign policy is not called."""
+    """A first decision loads compiled code that no robot should wait for. A wrapped policy is not called."""
     agent, layout = service.agent, service.agent.layout
-    if not agent.foreign:
+    if not agent.policy.reads_raw:
         start = np.zeros((1, layout.observation_dim), np.float32)
         if agent.guard:
             start[0, agent.guard.columns] = np.add(agent.guard.low, agent.guard.high) / 2
@@ -211,4 +213,4 @@ def warm_up(service: Service) -> None:
             player = each.player(np.zeros(1, int), service.deadline, None)
             with suppress(SurefootError):
                 for _ in range(2):
-                    player.act(start, np.ones(1, bool))
+                    player.act({STATE: start}, np.ones(1, bool))

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from surefoot.agents.agent import Agent
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.agent import Agent
 from surefoot.episodes.names import bare
-from surefoot.policies.foreign.keys import leaves
+from surefoot.policies.wrapped.keys import leaves
 
 
 class Client(NamedTuple):
@@ -63,8 +63,8 @@ def translated(entries: dict[Any, Any], client: Client, agent: Agent) -> Any:
         state = np.concatenate([np.asarray(parts[key], np.float32) for key in client.state], axis=None)
     except (OverflowError, TypeError, ValueError) as error:
         raise SurefootError(f"{' and '.join(client.state)} must be numbers.") from error
-    read = agent.foreign.policy.cameras if agent.foreign else {}
-    recorded = agent.foreign.policy.recorded if agent.foreign else None
+    read = agent.policy.cameras
+    recorded = agent.policy.recorded
     features = [name.partition("[")[0] for name in (recorded.statistics if recorded else names)]
     apart = all(any(bare(key) in name for name in features) for key in client.state) and len(client.state) > 1
     if read is None:  # a callable or a server, whose needs show only in the recordings that it was tried on

@@ -8,13 +8,13 @@ from typing import Generic, TypeVar
 
 import joblib
 
-from surefoot.analysis.forks import Windows, forked, probe
+from surefoot.agents.agent import Agent
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.control.agent import Agent
-from surefoot.control.spreading.jobs import Died, pack, unpack
-from surefoot.control.spreading.local import Processes, dismiss
 from surefoot.episodes.model import Episodes
+from surefoot.evaluation.forks import Windows, forked, probe
+from surefoot.rollouts.spreading.jobs import Died, pack, unpack
+from surefoot.rollouts.spreading.local import Processes, dismiss
 from surefoot.tasks.showcase import BENCH
 from surefoot.web.measuring import Players, Point
 from surefoot.web.settings import HORIZONS, Setting, WayName
@@ -59,9 +59,7 @@ class Bench:
 
     def at_fork(self, episodes: Episodes) -> Array:
         agent = self._players.mean
-        return forked(
-            probe(agent.proposer, episodes, _PROBES, 1), agent.encoder.actions, episodes.observations
-        )
+        return forked(probe(agent.policy, episodes, _PROBES, 1), agent.encoder.actions, episodes.observations)
 
     def close(self) -> None:
         self._critic.close()

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from surefoot.analysis.drift import measured_drift
+from surefoot.agents.agent import Agent
 from surefoot.base.errors import SurefootError
 from surefoot.base.statistics import Interval
-from surefoot.control.agent import Agent
-from surefoot.control.environment import Environment
 from surefoot.episodes.model import Episodes, Outcome
+from surefoot.evaluation.drift import measured_drift
+from surefoot.evaluation.rollout import rollout
+from surefoot.rollouts.environment import Environment
 from surefoot.tasks.showcase import BENCH, Knobs
 from surefoot.web.settings import COURSES, WAYS, Setting
-from surefoot.workflows.fitting import fit
-from surefoot.workflows.playing import rollout
-from surefoot.workflows.recording import record
+from surefoot.workflows.fit import fit
+from surefoot.workflows.record import record
 
 _CRITIC_HORIZON = 8
 
@@ -54,7 +54,7 @@ class Players:
 
     def taught(self, budget: int) -> Agent:
         """The last agent that chose in `improve`, even if it gained nothing: the lab shows that too."""
-        from surefoot.workflows.improving import improve  # only the process that trains waits for PyTorch
+        from surefoot.learning.improve import improve  # only the process that trains waits for PyTorch
 
         agent, env = self.mean.but(horizon=_CRITIC_HORIZON), _environment(BENCH.lesson)
         result = improve(agent, env, budget, horizon=_CRITIC_HORIZON, seed=self.seed, device="cpu", workers=1)

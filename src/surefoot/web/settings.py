@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from pydantic import Field
 
-from surefoot.analysis.drift import DriftLaw
 from surefoot.base.types import Settings
+from surefoot.evaluation.drift import DriftLaw
 from surefoot.tasks.showcase import BENCH, Knobs
 
 COURSES, LONGEST = 200, 40

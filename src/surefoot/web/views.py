@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.analysis.forks import Windows
 from surefoot.base.types import Array
 from surefoot.episodes.model import Episode, Episodes, Outcome
+from surefoot.evaluation.forks import Windows
 from surefoot.reports import charts
 from surefoot.reports.charts import Spec
 from surefoot.reports.page import Scene, ends, rate

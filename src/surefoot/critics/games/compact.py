@@ -10,9 +10,10 @@ from torch import Tensor, nn
 
 from surefoot.base.networks import Standardise, tensor
 from surefoot.base.types import Array
+from surefoot.critics.critic import WEIGHTS
 from surefoot.critics.games.backbone import Kind, Limits
 from surefoot.critics.games.settings import Task
-from surefoot.critics.head import WEIGHTS, Headed
+from surefoot.critics.head import Headed
 from surefoot.episodes.views import Views
 
 _WIDTH, _LAYERS = 128, 3

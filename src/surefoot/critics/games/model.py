@@ -8,26 +8,31 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from surefoot.base.errors import SurefootError
 from surefoot.base.folders import new_folder, open_folder
-from surefoot.base.networks import Network, pick_device, seeded
+from surefoot.base.networks import pick_device, seeded
 from surefoot.base.types import Array, Location
 from surefoot.base.weights import read_weights, restoring
+from surefoot.critics.critic import WEIGHTS, Critic, Part
+from surefoot.critics.experience import Experience
 from surefoot.critics.games.backbone import Kind, Limits, Reads
 from surefoot.critics.games.compact import CompactModel
 from surefoot.critics.games.settings import COMPACT, ModelSettings
 from surefoot.critics.games.textual import TextualModel, texts_of
-from surefoot.critics.head import WEIGHTS
+from surefoot.episodes.observations import Observation
 from surefoot.episodes.views import Views
 
 _TOKENIZER_VIEWS = 1000  # of each task
 
 
-class GameModel(Network):
+class GameModel(Critic):
     """A Choice asks which move the teacher would play. A Boolean asks whether a move leads to success."""
 
+    settings: ModelSettings
+
     def __init__(self, settings: ModelSettings, reader: Reads) -> None:
-        super().__init__()
-        self.settings, self.reader = settings, reader
+        super().__init__(settings)
+        self.reader = reader
 
     @classmethod
     def create(cls, settings: ModelSettings, views: Views) -> "GameModel":
@@ -52,6 +57,29 @@ class GameModel(Network):
             compact.load(read_weights(folder / WEIGHTS))
         return cls(settings, compact)
 
+    def forward(self, observation: Observation, candidates: Array, steps_left: Array) -> Tensor:
+        parts, logits = zip(*self.microbatches(observation, candidates, steps_left), strict=True)
+        return torch.cat(logits)[np.concatenate(parts).argsort()]
+
+    def microbatches(
+        self, observation: Observation, candidates: Array, steps_left: Array
+    ) -> Iterator[tuple[Part, Tensor]]:
+        """The candidates of one decision make one question, so that its state is read once."""
+        views, moves = Views.within(observation), candidates[:, :, 0, 0].astype(np.int64)
+        asked = np.zeros_like(views.offered)
+        np.put_along_axis(asked, moves, True, axis=1)
+        for part, logits in self.ask(views, asked & views.offered, "boolean"):
+            yield part, logits.gather(1, torch.tensor(moves[part], device=self.device))
+
+    def logits(self, observation: Observation, candidates: Array, steps_left: int | Array) -> Array:
+        self.settings.require_known(Views.within(observation))
+        return _checked(super().logits(observation, candidates, steps_left))
+
+    def experience(self, observation: Observation) -> Experience | None:
+        """That of the observation's game. Of one that it has never played, it has none to state."""
+        known = self.settings.experience
+        return known.get(observation["task"][0], Experience(successes=(), failures=())) if known else None
+
     def ask(self, views: Views, asked: Array, kind: Kind) -> Iterator[tuple[Array, Tensor]]:
         """The logits of each view's asked moves, in microbatches, as `Reads.read` yields them."""
         training = self.settings.training
@@ -67,7 +95,7 @@ class GameModel(Network):
         logits = np.empty(asked.shape)
         for part, values in self.ask(views, asked, kind):
             logits[part] = values.cpu().numpy()
-        return logits
+        return _checked(logits)
 
     def digest(self) -> str:
         """A hash of the weights."""
@@ -79,6 +107,19 @@ class GameModel(Network):
     def save(self, path: Location, overwrite: bool = False) -> None:
         with new_folder(path, "game model", self.settings, overwrite) as folder:
             self.reader.save_into(folder)
+
+    def save_into(self, folder: Path, name: str) -> str:
+        """A chooser is its policy's own model, which is there already."""
+        if name == "chooser":
+            return "model"
+        self.save(folder / name)
+        return name
+
+
+def _checked(logits: Array) -> Array:
+    if not (logits < np.inf).all():
+        raise SurefootError("The model's scores are not finite. Train it with a lower learning rate.")
+    return logits
 
 
 def load_game_model(path: Location, device: str = "cpu") -> GameModel:

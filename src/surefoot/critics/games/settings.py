@@ -1,6 +1,6 @@
 """How a game model is trained, and what is saved beside its weights."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -8,7 +8,7 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.limits import MOST_ACTED, MOST_OBSERVED
 from surefoot.base.types import Settings
 from surefoot.critics.experience import Experience
-from surefoot.critics.settings import Baselines, Loss, Training
+from surefoot.critics.settings import Alarm, Baselines, Loss, Training
 from surefoot.critics.text.settings import DEFAULT_DECODER, SMALL, TextSettings
 from surefoot.episodes.views import Views
 
@@ -85,6 +85,7 @@ class ModelSettings(Settings):
     baselines: dict[str, Baselines] = Field(default_factory=dict)  # by task; none after the stage sft
     # By task. Without any, the network's answer is stated as it is.
     experience: dict[str, Experience] = Field(default_factory=dict)
+    alarm: Alarm | None = None
     selected_step: NonNegativeInt = 0
     development_loss: dict[int, float] = Field(default_factory=dict)  # by step
     policy: str | None = None  # the identity of the agent whose outcomes it learnt
@@ -95,6 +96,14 @@ class ModelSettings(Settings):
     target_inferences: NonNegativeInt = 0
     code: str = ""  # a hash of the source that trained it
     seen: tuple[str, ...] = ()  # the layouts that it or an earlier checkpoint was trained or selected on
+
+    horizon: ClassVar[int] = 1
+    deadline: ClassVar[int] = 0  # a game shows the steps left itself
+    patience: ClassVar[None] = None
+
+    @property
+    def policies(self) -> tuple[str | None, ...]:
+        return (self.policy,)
 
     def require_known(self, views: Views) -> None:
         """Refuse one game's views if the compact backbone has no inputs for them. Text needs none."""

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import seeded
-from surefoot.critics.head import WEIGHTS, Headed
+from surefoot.critics.critic import WEIGHTS
+from surefoot.critics.head import Headed
 from surefoot.critics.text.backbones import longest_path, open_pretrained, open_saved
 from surefoot.critics.text.packing import encode
 from surefoot.critics.text.paths import Question

@@ -90,6 +90,18 @@ def cohort_of(
     return tuple(_deal(variant, dict.fromkeys(_USUAL, 1), seed))
 
 
+def cases_at(env_id: str, arguments: Mapping[str, Any], seeds: Iterable[int]) -> list[Case]:
+    """A case for each seed of one game, in the split that owns its layout in every cohort."""
+    with closing(make_game(env_id, arguments)) as game:
+        firsts, task = _first_owners(game.layout), game.task
+        shared = {"env": env_id, "arguments": arguments, "task": task, "scenario": task, "size": game.size}
+        return [
+            Case.checked(id=str(seed), seed=seed, layout=key, split=_owner(key, firsts), **shared)
+            for seed in seeds
+            for key in [game.layout(seed)]
+        ]
+
+
 def _check_count(count: int) -> None:
     if count > MOST_CASES:
         raise SurefootError(f"A cohort may have at most {MOST_CASES:,} cases (got {count:,}). Ask for fewer.")
@@ -122,9 +134,7 @@ def _seeds_of(split: Split, layout: Callable[[int], str], start: int) -> Iterato
     firsts, used, latest = _first_owners(layout), set[str](), start
     for seed in range(start, 2**53):
         key, exhausted = layout(seed), seed - latest > _PATIENCE
-        if firsts.get(key, _LOTS[named_seed(0, key) % len(_LOTS)]) == split and (
-            exhausted or key not in used
-        ):
+        if _owner(key, firsts) == split and (exhausted or key not in used):
             used.add(key)
             latest = latest if exhausted else seed
             yield seed
@@ -133,6 +143,10 @@ def _seeds_of(split: Split, layout: Callable[[int], str], start: int) -> Iterato
                 f"The game has too few layouts to give the {split} split one of its own. "
                 "Choose arguments that allow more."
             )
+
+
+def _owner(layout: str, firsts: Mapping[str, Split]) -> Split:
+    return firsts.get(layout, _LOTS[named_seed(0, layout) % len(_LOTS)])
 
 
 def _first_owners(layout: Callable[[int], str]) -> dict[str, Split]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Location
-from surefoot.encoding.preset import Preset
+from surefoot.features.preset import Preset
 
 
 def find_preset(preset: Preset | Location | None) -> Preset:

@@ -1,28 +1,30 @@
-"""An experiment's TOML file. `docs/game-experiments.md` describes its tables."""
+"""An experiment's TOML file. `docs/experiments.md` describes its tables."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from surefoot.agents.config import EPSILON
 from surefoot.base.declared import Declared
-from surefoot.base.errors import SurefootError
 from surefoot.base.types import Settings
-from surefoot.control.games.world import ENV_BATCH
-from surefoot.control.playing import EPSILON
-from surefoot.critics.games.dataset import STATES
-from surefoot.critics.games.settings import GameTraining
 from surefoot.episodes.origins import SPLITS, Split
+from surefoot.learning.games.questions import STATES
+from surefoot.rollouts.environment import Environment
+from surefoot.rollouts.games import ENV_BATCH
 
-Flags = dict[str, Any]  # of `train`, with underscores
+Flags = dict[str, Any]  # of `train` or `fit`, with underscores
 RANDOM, TEACHER, POLICY, CRITIC, CONSTANT = "random", "teacher", "policy", "critic", "constant"
-CYCLE = (RANDOM, TEACHER, POLICY, CRITIC)  # the steps before the arms
+CYCLE = (RANDOM, TEACHER, POLICY, CRITIC)  # the steps before the arms, of which a robot has only some
 HELD_OUT: tuple[Split, ...] = ("test", "ood")
-_PLAIN: Flags = {"anchor": 0}  # the declared loss, with nothing added unless the file asks
+# The declared loss, with nothing added unless the file asks.
+_GAME_CRITIC: Flags = {"stage": "critic", "anchor": 0}
+_ROBOT_CRITIC: Flags = {"discount": 1}
 # All that a condition may change. Anything else would give its arms other batches, or another start.
 _CONDITIONAL = {
     "td_n_step",
     "td_weight",
     "target_update_every",
+    "discount",
     "loss",
     "learning_rate",
     "backbone_lr",
@@ -50,17 +52,36 @@ class Cohort(Settings):
         return self
 
 
+class Env(Settings):
+    """A robot's task or one game, in place of a cohort."""
+
+    id: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    deadline: PositiveInt | None = None
+    success_key: str | None = None
+    episodes: PositiveInt = 200  # to learn from
+    test_episodes: int = Field(200, ge=2)
+    demonstrations: PositiveInt = 80  # by a robot's built-in teacher
+    recordings: str | None = None  # in their place, relative to the experiment's file
+
+    def make(self) -> Environment:
+        return Environment(self.id, self.arguments, self.deadline, success_key=self.success_key)
+
+
 class Play(Settings):
     epsilon: float = Field(EPSILON, ge=0, le=1)
     seed: NonNegativeInt = 17
     env_batch: PositiveInt = ENV_BATCH
     splits: tuple[Split, ...] = Field(SPLITS, min_length=1)  # those that the arms play
+    candidates: int | None = Field(None, ge=2, le=1024)
+    spread: float | None = Field(None, ge=0, le=2)
 
 
 class Declaration(Declared):
     primary: tuple[str, str]  # a condition, and the control with which every condition is compared
     seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
     conditions: dict[Annotated[str, Field(pattern=r"^\w+$")], Flags]
+    env: Env | None = None
     cases: Cohort = Cohort()
     play: Play = Play()
     states: PositiveInt = STATES
@@ -73,6 +94,8 @@ class Declaration(Declared):
     def _sound(self) -> Self:
         if len(set(self.primary)) < 2 or not set(self.primary) <= set(self.conditions):
             raise ValueError(f"primary must name two of the conditions ({', '.join(self.conditions)})")
+        if self.env and self.cases != Cohort():
+            raise ValueError("env and cases each say where to play, so leave one out")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds must differ")
         if "test" not in self.play.splits:
@@ -86,7 +109,6 @@ class Declaration(Declared):
                 )
         if "stage" in self.training | self.policy | self.critic | self.arms or "seed" in self.arms:
             raise ValueError("the experiment sets each stage, and takes the arms' seeds from `seeds`")
-        self.trainings()
         return self
 
     @property
@@ -94,30 +116,15 @@ class Declaration(Declared):
         """Each arm's step, with its condition and seed."""
         return {arm(name, seed): (name, seed) for seed in self.seeds for name in self.conditions}
 
-    def trainings(self) -> list[GameTraining]:
-        """Every model's settings, checked."""
-        found: list[GameTraining] = []
-        for step in (POLICY, CRITIC, *self.arm_names):
-            try:
-                found.append(GameTraining.resolve(self.flags(step), found[0] if found else None, gpu=False))
-            except SurefootError as error:
-                raise SurefootError(f"the flags of {step}: {error}") from error
-        return found
-
-    def flags(self, step: str) -> Flags:
+    def flags(self, step: str, game: bool) -> Flags:
         """How a step's model is trained."""
         if step == POLICY:
-            return self.training | self.policy | {"stage": "sft"}
+            return self.training | self.policy | {"stage": "sft"} if game else self.policy
+        shared = (_GAME_CRITIC if game else _ROBOT_CRITIC) | self.training
         if step == CRITIC:
-            return _PLAIN | self.training | self.critic | {"stage": "critic"}
+            return shared | self.critic
         condition, seed = self.arm_names[step]
-        return (
-            _PLAIN
-            | self.training
-            | self.arms
-            | self.conditions[condition]
-            | {"stage": "critic", "seed": seed}
-        )
+        return shared | self.arms | self.conditions[condition] | {"seed": seed}
 
 
 def arm(condition: str, seed: int) -> str:

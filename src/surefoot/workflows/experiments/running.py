@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from surefoot.base.claims import LOCK, claim
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import REPORT, REPORT_DRAFT, check_output, is_report, new_folder
@@ -17,16 +15,17 @@ from surefoot.base.overlaps import require_apart
 from surefoot.base.progress import announce
 from surefoot.base.source import archive_source, source_hash
 from surefoot.base.types import Location
-from surefoot.control.spreading import Workers, check_workers, count_gpus, is_cluster, spread
-from surefoot.control.spreading.jobs import Died
-from surefoot.critics.batches import apportion
-from surefoot.episodes.origins import Case, require_simulator
+from surefoot.episodes.model import Episodes
+from surefoot.episodes.origins import Case
+from surefoot.episodes.store import write
+from surefoot.rollouts.spreading import Workers, check_workers, count_gpus, is_cluster, spread
+from surefoot.rollouts.spreading.jobs import Died
 from surefoot.tasks.games.cases import write_cases
+from surefoot.workflows.experiments.checking import checked_inputs
 from surefoot.workflows.experiments.declaration import CRITIC, CYCLE, POLICY, Declaration
-from surefoot.workflows.experiments.steps import CASES, PLAN, SOURCE, Steps, is_experiment
+from surefoot.workflows.experiments.steps import CASES, PLAN, RECORDINGS, SOURCE, Steps, is_experiment
 from surefoot.workflows.experiments.summary import Summary, summarize
 from surefoot.workflows.experiments.working import files_of, make, make_elsewhere, receive
-from surefoot.workflows.games.playing import as_cases, cases
 
 _DRAFTS, _DROPPED = ".*.unfinished", ".dropped.unfinished"
 
@@ -44,12 +43,13 @@ def experiment(
     check_workers(workers)
     for source in _inputs(declared, Path(file)) if overwrite else ():
         require_apart(out, source)
-    gpus, cohort = _gpus(device, workers), _cohort(declared, Path(file).parent)
+    gpus = _gpus(device, workers)
+    cohort, recordings = checked_inputs(declared, Path(file).parent)
     on_gpu = bool(gpus) or not (is_cluster(workers) or pick_device(device).type == "cpu")
     device = device if on_gpu else "cpu"
     modules = sorted({case.env.rpartition(":")[0] for case in cohort} - {""})
     with _claimed(out):
-        steps = _planned(out, declared, cohort, overwrite)
+        steps = _planned(out, declared, cohort, recordings, overwrite)
         done = steps.check_inputs(steps.receipts())
         if done:
             changed = any(receipt.code != source_hash() for receipt in done.values())
@@ -69,8 +69,9 @@ def experiment(
 
 
 def _inputs(declared: Declaration, file: Path) -> list[Path]:
-    """The experiment's file, and the cases that it names."""
-    return [file, file.parent / declared.cases.file] if declared.cases.file else [file]
+    """The experiment's file, and the cases or recordings that it names."""
+    named = declared.env.recordings if declared.env else declared.cases.file
+    return [file, file.parent / named] if named else [file]
 
 
 def _gpus(device: str, workers: Workers) -> int:
@@ -103,21 +104,6 @@ def _spread(
         raise SurefootError(f"{deaths[0]} If memory ran out, run again with fewer --workers.")
 
 
-def _cohort(declared: Declaration, beside: Path) -> tuple[Case, ...]:
-    source = declared.cases
-    cohort = as_cases(beside / source.file) if source.file else cases(**source.model_dump(exclude={"file"}))
-    for env in {case.env for case in cohort}:
-        require_simulator(env)
-    as_cases(cohort, ("train", "dev", "test"))  # refuses a cohort that lacks one
-    tasks = {case.task for case in cohort if case.split == "train"}
-    for training in declared.trainings():  # refuses a batch that cannot hold every task and role
-        roles = 2 if training.stage == "critic" and training.retention_fraction else 1
-        apportion(
-            np.ones(roles * len(tasks) if training.balance == "task" else roles), training.batch_questions
-        )
-    return cohort
-
-
 @contextmanager
 def _claimed(out: Path) -> Iterator[None]:
     """Hold the folder against a second run, and clear away what an interrupted one left unfinished."""
@@ -139,14 +125,17 @@ def _tidy(out: Path, done: Iterable[str]) -> None:
             shutil.rmtree(out / litter, ignore_errors=True)
 
 
-def _planned(out: Path, declared: Declaration, cohort: tuple[Case, ...], overwrite: bool) -> Steps:
+def _planned(
+    out: Path, declared: Declaration, cohort: tuple[Case, ...], recordings: Episodes | None, overwrite: bool
+) -> Steps:
     if is_experiment(out):
         steps = Steps(out)
         if not overwrite:
-            if steps.declared != declared or as_cases(out / PLAN / CASES) != cohort:
+            kept = steps.declared, steps.cases(), _digests(steps.recordings())
+            if kept != (declared, cohort, _digests(recordings)):
                 raise SurefootError(
-                    f"{out} holds an experiment that was declared otherwise, and a declaration cannot change "
-                    "once it has started. Choose another name, or pass --overwrite."
+                    f"{out} holds an experiment that was declared otherwise, or on other cases or "
+                    "recordings. None can change after its start. Choose another name, or pass --overwrite."
                 )
             return steps
         earlier = [out / name for name in reversed(steps.names) if (out / name).exists()]
@@ -158,6 +147,13 @@ def _planned(out: Path, declared: Declaration, cohort: tuple[Case, ...], overwri
             if step.exists():
                 shutil.rmtree(step.rename(out / _DROPPED))
     with new_folder(out / PLAN, "plan", declared, overwrite) as folder:
-        write_cases(cohort, folder / CASES)
+        if cohort:
+            write_cases(cohort, folder / CASES)
+        if recordings:
+            write(recordings, folder / RECORDINGS)
         archive_source(folder / SOURCE)
     return Steps(out)
+
+
+def _digests(episodes: Episodes | None) -> list[str]:
+    return [episode.digest() for episode in episodes or ()]

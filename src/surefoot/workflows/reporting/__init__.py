@@ -6,19 +6,18 @@ from math import inf
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from surefoot.analysis.advice import Advice
+from surefoot.agents.agent import Agent
 from surefoot.base.errors import SurefootError
 from surefoot.base.folders import REPORT, is_saved_folder
 from surefoot.base.types import Location
-from surefoot.control.agent import Agent
-from surefoot.control.spreading import age
 from surefoot.episodes.model import Episode, Episodes
-from surefoot.reports.filming import budgeted
+from surefoot.evaluation.advice import Advice
+from surefoot.evaluation.rollout import Rollout, Sweep
 from surefoot.reports.page import check_page, write_page
-from surefoot.reports.reels import WATCHED, assorted, reel_of
+from surefoot.reports.reels import assorted, reels_of
 from surefoot.reports.video import check_video, write_video
-from surefoot.workflows.inputs import AnyAgent, AnyData, as_agent, as_episodes
-from surefoot.workflows.playing import Rollout, Sweep
+from surefoot.rollouts.inputs import AnyAgent, AnyData, as_agent, as_episodes
+from surefoot.rollouts.spreading import age
 from surefoot.workflows.reporting.advice import advice_page
 from surefoot.workflows.reporting.episodes import episodes_page
 from surefoot.workflows.reporting.sweep import sweep_page
@@ -46,9 +45,7 @@ def report(
     most = age() / 2 if Path(path).name == REPORT and is_saved_folder(Path(path).parent) else inf
     with _drawing():
         if isinstance(getattr(result, "played", result), Episodes | str | Path):
-            played, player, named = _watched(result, agent, episodes)
-            with budgeted(len(named) or min(len(played), WATCHED), most):
-                page = episodes_page(played, player, named)
+            page = episodes_page(*_watched(result, agent, episodes), most)
         elif agent is not None or episodes:
             raise SurefootError("`agent` and `episodes` are for a report of episodes. Leave them out.")
         elif isinstance(result, Advice):
@@ -58,8 +55,7 @@ def report(
         else:
             from surefoot.workflows.reporting.learnt import learnt_page  # which imports PyTorch
 
-            with budgeted(WATCHED, most):
-                page = learnt_page(result)
+            page = learnt_page(result, most)
         write_page(page, path, overwrite)
     return Path(path)
 
@@ -77,9 +73,7 @@ def video(
     played, player, named = _watched(result, agent, episodes)
     shown = named or assorted(played if played.frames else played.without_faults(), _FILMED)
     with _drawing():
-        with budgeted(len(shown)):
-            reels = [reel_of(episode, played.schema, player) for episode in shown]
-        write_video(reels, path, overwrite)
+        write_video(reels_of(shown, played.schema, player), path, overwrite)
     return Path(path)
 
 

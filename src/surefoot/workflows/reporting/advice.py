@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
-from surefoot.analysis.advice import Advice
+from surefoot.evaluation.advice import Advice
 from surefoot.reports import charts
 from surefoot.reports.charts import Spec
 from surefoot.reports.page import Chart, Fact, Page, Section, some

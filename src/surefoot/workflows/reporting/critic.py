@@ -4,31 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefoot.analysis.stated import Stated
 from surefoot.episodes.model import Outcome
+from surefoot.learning.improve import Improvement, Round
+from surefoot.learning.reliability import Stated
+from surefoot.learning.scoring import Score
 from surefoot.reports import charts
 from surefoot.reports.charts import Measure, Spec
 from surefoot.reports.page import Chart, Fact, Page, Section, ends, rate, some
-from surefoot.reports.reels import WATCHED, assorted, reel_of
+from surefoot.reports.reels import WATCHED, assorted, reels_of
 from surefoot.tasks.drawings.shapes import BLUE, GREY, ORANGE, RED
-from surefoot.workflows.improving import Improvement, Round
 from surefoot.workflows.reporting.episodes import watch
-from surefoot.workflows.scoring import Score
 
 _SCARCE = 10  # episodes of one outcome
 _MARGIN = 0.01  # of the baseline's Brier score, which the whole interval must clear
 _CURVES, _MOST_POINTS = 20, 300  # of each outcome; in each
 
 
-def score_page(score: Score) -> Page:
+def score_page(score: Score, seconds: float = np.inf) -> Page:
     stated, reels = score.stated, []
     assert stated is not None
     indices = {episode: index for index, episode in enumerate(stated.episodes)}
-    for episode in assorted(stated.episodes, WATCHED):
+    shown = assorted(stated.episodes, WATCHED)
+    for episode, reel in zip(shown, reels_of(shown, stated.schema, seconds=seconds), strict=True):
         forecasts = list(zip(*(values.tolist() for values in stated.through(indices[episode])), strict=True))
-        reels.append(
-            replace(reel_of(episode, stated.schema), forecasts=forecasts, threshold=stated.threshold)
-        )
+        reels.append(replace(reel, forecasts=forecasts, threshold=stated.threshold))
     facts = [
         Fact("Brier score", f"{score.brier:.3f}", "lower is better"),
         Fact(
@@ -54,7 +53,7 @@ def score_page(score: Score) -> Page:
     return Page("Critic", stated.source, verdict_on(score), detail + left_out, facts, sections)
 
 
-def improvement_page(result: Improvement) -> Page:
+def improvement_page(result: Improvement, seconds: float) -> Page:
     conclusion, stop, detail = result.verdict.partition(". ")
     if not result.rounds:
         return Page("Improvement", "", conclusion + stop.strip(), detail, [], [])
@@ -70,7 +69,7 @@ def improvement_page(result: Improvement) -> Page:
     if score := result.forecast:
         facts.append(Fact("Brier score", f"{score.brier:.3f}", f"{score.prior_brier:.3f} for a constant"))
         sections += forecast_sections(score)
-    reels = [reel_of(e, shown.played.schema, result.agent) for e in assorted(shown.played, WATCHED)]
+    reels = reels_of(assorted(shown.played, WATCHED), shown.played.schema, result.agent, seconds)
     sections.append(
         watch(reels, "These are the saved agent's." if same else "These are what it learnt from.")
     )

@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from surefoot.analysis.repeats import repeats_note, trials
+from surefoot.agents.agent import Agent
 from surefoot.base.statistics import wilson
-from surefoot.control.agent import Agent
 from surefoot.episodes.model import Episode, Episodes, Outcome
 from surefoot.reports.page import Fact, Page, Scene, Section, ends, rate
-from surefoot.reports.reels import WATCHED, Reel, assorted, reel_of
+from surefoot.reports.reels import WATCHED, Reel, assorted, reels_of
+from surefoot.rollouts.repeats import repeats_note, trials
 from surefoot.tasks.drawings import drawing_of
 from surefoot.tasks.drawings.shapes import BLUE, GREY, ORANGE, RED, Shape
 
 _MOST_PATHS = 80
 
 
-def episodes_page(played: Episodes, agent: Agent | None, named: Sequence[Episode]) -> Page:
+def episodes_page(played: Episodes, agent: Agent | None, named: Sequence[Episode], seconds: float) -> Page:
     counts, judged = Counter(e.outcome for e in played), sum(e.outcome.known for e in played)
     counted = trials(played)
     won, conclusion = counts[Outcome.SUCCESS], f"{len(played):,} episodes, none with a known outcome."
@@ -30,7 +30,7 @@ def episodes_page(played: Episodes, agent: Agent | None, named: Sequence[Episode
         for outcome, n in counts.items()
         if outcome not in (Outcome.SUCCESS, Outcome.UNKNOWN)
     ]
-    sections = [watch([reel_of(e, played.schema, agent) for e in named or assorted(played, WATCHED)])]
+    sections = [watch(reels_of(named or assorted(played, WATCHED), played.schema, agent, seconds))]
     if scenes := paths(f"The first {min(len(played), _MOST_PATHS)}", played):
         sections.append(
             Section("Paths", ["Blue ones succeeded. Orange ones failed, at the cross."], scenes=scenes)

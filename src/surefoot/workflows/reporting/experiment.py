@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from surefoot.analysis.balanced import Estimate
-from surefoot.episodes.model import GAMES
+from surefoot.base.balanced import Estimate
 from surefoot.reports import charts
 from surefoot.reports.charts import Measure
 from surefoot.reports.page import Chart, Fact, Page, Section, Table, ends, rate, some
-from surefoot.reports.reels import reel_of
+from surefoot.reports.reels import reels_of
 from surefoot.tasks.drawings.shapes import BLUE, GREY, ORANGE
 from surefoot.workflows.experiments.summary import PlayRow, Summary
 from surefoot.workflows.reporting.episodes import watch
@@ -15,7 +14,7 @@ from surefoot.workflows.reporting.episodes import watch
 _SPLITS = {"test": "Test cases", "ood": "Out of distribution"}
 
 
-def experiment_page(summary: Summary) -> Page:
+def experiment_page(summary: Summary, seconds: float) -> Page:
     conclusion, _, detail = summary.verdict.partition(". ")
     facts, sections, primary = [], [], summary.primary
     if primary and (lead := primary.against_control):
@@ -33,13 +32,16 @@ def experiment_page(summary: Summary) -> Page:
             Fact("Test cases", f"{primary.cases:,}", f"with {some(len(summary.seeds), 'training seed')}"),
         ]
         sections.append(_declared(summary, primary))
+    games = bool(_rows(summary, "test", "game"))
     if summary.play:
+        said = (
+            "Every player met the same cases."
+            + games * " Games weigh equally."
+            + " A tick is one training seed."
+        )
+        sections.append(Section("Arms side by side", [said], _success(summary, "all")))
+    if games:
         sections += [
-            Section(
-                "Arms side by side",
-                ["Every player met the same cases. Games weigh equally, and a tick is one training seed."],
-                _success(summary, "all"),
-            ),
             Section("By game", charts=_success(summary, "game")),
             Section("By map size", ["Success in per cent, with its interval."], table=_sizes(summary)),
         ]
@@ -47,7 +49,7 @@ def experiment_page(summary: Summary) -> Page:
         said = "The Brier score of each critic's odds, on the same held-out episodes. Lower is better."
         sections.append(Section("Stated odds", [said], _briers(summary)))
     if summary.sample:
-        reels = [reel_of(episode, GAMES) for episode in summary.sample]
+        reels = reels_of(summary.sample.items, summary.sample.schema, seconds=seconds)
         sections.append(watch(reels, f"These are test cases of {primary.name if primary else 'an arm'}."))
     warnings = [f"Unfinished: {', '.join(summary.missing)}."] if summary.missing else []
     return Page("Experiment", summary.folder, f"{conclusion.rstrip('.')}.", detail, facts, sections, warnings)
@@ -57,7 +59,7 @@ def _declared(summary: Summary, primary: PlayRow) -> Section:
     own = [row for row in summary.play if row.name == primary.name and row.by in ("all", "game")]
     measures = [
         _measure(
-            f"{row.split}, {'all games' if row.by == 'all' else row.group}",
+            f"{row.split}, {'all cases' if row.by == 'all' else row.group}",
             row.against_control,
             BLUE if row is primary else GREY,
         )

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from surefoot.evaluation.rollout import Row, Sweep
 from surefoot.reports import charts
 from surefoot.reports.charts import Spec
 from surefoot.reports.page import Chart, Fact, Page, Section, Table, ends, rate
 from surefoot.tasks.drawings.shapes import INK
-from surefoot.workflows.playing import Row, Sweep
 
 
 def sweep_page(sweep: Sweep) -> Page:
@@ -68,9 +68,7 @@ def sweep_page(sweep: Sweep) -> Page:
         ),
         Section("Every setting", table=Table(headings, rows)),
     ]
-    conclusion = (
-        f"A horizon of {best.horizon} with {best.executor} did best: {rate(best.success_rate)} success."
-    )
+    conclusion = f"A horizon of {best.horizon} with {best.way} did best: {rate(best.success_rate)} success."
     return Page("Sweep", sweep.env, conclusion, detail, facts, sections, sweep.notes())
 
 
@@ -111,8 +109,8 @@ def _against_horizon(
 
 def _by_executor(sweep: Sweep) -> list[tuple[str, str, list[Row]]]:
     rows = sorted(sweep.rows, key=lambda row: row.horizon)
-    executors = zip(dict.fromkeys(row.executor for row in sweep.rows), charts.SERIES, strict=False)
-    return [(name, colour, [row for row in rows if row.executor == name]) for name, colour in executors]
+    executors = zip(dict.fromkeys(row.way for row in sweep.rows), charts.SERIES, strict=False)
+    return [(name, colour, [row for row in rows if row.way == name]) for name, colour in executors]
 
 
 def _changes(row: Row) -> float:
@@ -120,4 +118,4 @@ def _changes(row: Row) -> float:
 
 
 def _name(row: Row) -> str:
-    return f"{row.executor} at {row.horizon}"
+    return f"{row.way} at {row.horizon}"

@@ -1,0 +1,1 @@
+"""The one agent: its controller, executor and guard, and its saved folder."""

@@ -1,1 +1,0 @@
-"""Playing: controllers, executors, the agent and the rollout loop."""

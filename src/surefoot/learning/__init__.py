@@ -1,0 +1,1 @@
+"""Transitions, the one trainer, imitation, TD and `improve`."""

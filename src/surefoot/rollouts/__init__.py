@@ -1,0 +1,1 @@
+"""Playing episodes: environments, the one loop, its workers, and replay."""
