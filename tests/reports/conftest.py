@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import gymnasium as gym
@@ -6,43 +5,6 @@ import pytest
 from painted import Painted
 
 import surefoot
-
-CHROMIUM_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-
-
-@pytest.fixture(scope="session")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    assert shutil.which("chromium"), "These tests drive Chromium. Install it, and put it on the PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a file or an address. The test fails at a console error, or a request that leaves the page."""
-    context, faults = browser.new_context(viewport={"width": 1200, "height": 800}), []
-    context.set_default_timeout(120_000)
-
-    def opened(where):
-        page, address = context.new_page(), where if isinstance(where, str) else where.as_uri()
-        page.on("console", lambda said: said.type in ("error", "warning") and faults.append(said.text))
-        page.on("pageerror", faults.append)
-        page.on("request", lambda sent: sent.url.startswith((address, "data:")) or faults.append(sent.url))
-        page.goto(address)
-        return page
-
-    yield opened
-    context.close()
-    assert faults == []
 
 
 @pytest.fixture(scope="session")

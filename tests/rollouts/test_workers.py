@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from contextlib import closing
-from pathlib import Path
 
 import fragile as harmful
 import psutil
@@ -100,7 +99,7 @@ def test_a_hung_worker_and_its_helper_end_with_the_command(agent, fragile, tmp_p
     agent.save(tmp_path / "agent")
     arguments = [f"--env-arg={pair}" for pair in (f"log={fragile.log}", "at=all", "does=hang")]
     command = [sys.executable, "-m", "surefoot", "rollout", tmp_path / "agent", "--env", harmful.ID]
-    path = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])}
+    path = {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(
         [*command, *arguments, "--episodes=1", "--workers=2"], env=os.environ | path
     ) as run:

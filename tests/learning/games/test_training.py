@@ -11,12 +11,14 @@ from scipy.special import softmax, xlogy
 
 import surefoot
 from surefoot.base.networks import Optimiser
-from surefoot.learning import trainer
 from surefoot.critics.games.settings import GameTraining
 from surefoot.episodes.views import Views
+from surefoot.learning import trainer
 from surefoot.learning.batches import Batches
 from surefoot.learning.games.training import Fitting
 from surefoot.learning.trainer import TargetNetwork, Trainer, cross_entropy
+
+pytestmark = pytest.mark.usefixtures("single_thread")
 
 BACKBONES = "compact", "small"
 
@@ -36,9 +38,11 @@ def same_weights(first, second):
 
 
 @pytest.fixture(scope="module")
-def few(played, taught):
+def few(games_played, taught):
     """Few enough for the text backbone to be quick."""
-    return surefoot.questions(played.holding(played.items[::4]), retain=taught.holding(taught.items[::4]))
+    return surefoot.questions(
+        games_played.holding(games_played.items[::4]), retain=taught.holding(taught.items[::4])
+    )
 
 
 @pytest.fixture(scope="module")
@@ -101,31 +105,31 @@ def test_the_anchor_adds_the_teachers_cross_entropy_on_the_sharpened_odds(few):
     assert added.tolist() == pytest.approx(-0.5 * xlogy(views.teaching, chances).sum(axis=1), abs=1e-4)
 
 
-def test_an_anchored_critic_ranks_moves_as_the_teacher_does(questions, policy, critic):
-    flags = {"init_checkpoint": policy, "steps": 80, "batch_questions": 64, "device": "cpu"}
+def test_an_anchored_critic_ranks_moves_as_the_teacher_does(game_questions, game_policy, game_critic):
+    flags = {"init_checkpoint": game_policy, "steps": 80, "batch_questions": 64, "device": "cpu"}
     free, views = (
-        surefoot.train(questions, anchor=0, **flags),
-        Views.join(questions.policy_views("test")),
+        surefoot.train(game_questions, anchor=0, **flags),
+        Views.join(game_questions.policy_views("test")),
     )
     anchored, unanchored = (
         (
             views.teaching[range(len(views)), model.answer(views, views.offered, "boolean").argmax(1)] > 0
         ).mean()
-        for model in (surefoot.load_critic(critic), free.critic)
+        for model in (surefoot.load_critic(game_critic), free.critic)
     )
     assert anchored > max(unanchored, 0.85)
 
 
-def test_focus_repeats_the_questions_on_which_the_policy_is_unsure(questions, policy):
-    model, even = surefoot.load_critic(policy), prepared(questions)[1].policy
+def test_focus_repeats_the_questions_on_which_the_policy_is_unsure(game_questions, game_policy):
+    model, even = surefoot.load_critic(game_policy), prepared(game_questions)[1].policy
     focused = even.focused(model, seed=0)
     doubts = 1 - softmax(model.answer(even.views, even.views.offered, "choice"), axis=1).max(axis=1)
     assert Counter(focused.tasks) == Counter([*even.tasks, *even.tasks])
     assert doubts[focused.shown[len(doubts) :]].mean() > 1.3 * doubts.mean()
 
 
-def test_an_anchor_with_nothing_to_rank_is_refused(taught, played):
-    for data in (taught, played):
+def test_an_anchor_with_nothing_to_rank_is_refused(taught, games_played):
+    for data in (taught, games_played):
         with pytest.raises(surefoot.SurefootError, match="--anchor needs"):
             surefoot.validate(data, anchor=1)
 
@@ -199,14 +203,14 @@ def test_each_target_comes_from_the_copy_in_force(few, monkeypatch):
     assert gaps == pytest.approx([0] * 7, abs=1e-6)
 
 
-def test_one_seed_gives_every_condition_the_same_batches(train_only, policy):
+def test_one_seed_gives_every_condition_the_same_batches(train_only, game_policy):
     def trained(**flags):
-        return surefoot.train(train_only, init_checkpoint=policy, steps=4, device="cpu", **flags).critic
+        return surefoot.train(train_only, init_checkpoint=game_policy, steps=4, device="cpu", **flags).critic
 
     mc, again, other = (trained(td_weight=0, seed=seed) for seed in (17, 17, 29))
     td = trained(td_weight=1, loss="paired_brier_pg", target_update_every=3, seed=17)
     assert mc.settings.batches == td.settings.batches != other.settings.batches
-    assert mc.settings.start == td.settings.start == surefoot.load_critic(policy).digest()
+    assert mc.settings.start == td.settings.start == surefoot.load_critic(game_policy).digest()
     assert mc.digest() == again.digest() != td.digest()
 
 
@@ -221,10 +225,10 @@ def test_the_kept_checkpoint_has_the_least_development_loss(few):
     assert cross_entropy(trained.critic, fitting._material("dev")) == pytest.approx(min(losses.values()))
 
 
-def test_the_backbone_and_the_head_have_rates_of_their_own(train_only, policy):
+def test_the_backbone_and_the_head_have_rates_of_their_own(train_only, game_policy):
     flags = {"steps": 1, "backbone_lr": 1e-5, "head_lr": 1e-2, "weight_decay": 0, "device": "cpu"}
-    after = surefoot.train(train_only, init_checkpoint=policy, **flags).critic.reader.weights()
-    before = surefoot.load_critic(policy).reader.weights()
+    after = surefoot.train(train_only, init_checkpoint=game_policy, **flags).critic.reader.weights()
+    before = surefoot.load_critic(game_policy).reader.weights()
     moved = {name: np.abs(after[name] - before[name]).max() for name in after}
     assert moved["scalar.weight"] == pytest.approx(1e-2, rel=0.05)
     assert max(far for name, far in moved.items() if name.startswith("backbone.")) == pytest.approx(
@@ -249,8 +253,8 @@ def test_a_pretrained_decoder_has_the_declared_defaults():
     assert (usual.backbone_lr, usual.head_lr, usual.weight_decay) == (2e-5, 2e-4, 0.01)
 
 
-def test_the_policy_and_its_critic_beat_random_play(policy, critic, cohort):
+def test_the_policy_and_its_critic_beat_random_play(game_policy, game_critic, cohort):
     held_out = {"splits": ["calibration", "test", "ood"], "workers": 1}
     random = surefoot.record(cases=cohort, epsilon=1, **held_out)
-    for model in (policy, critic):
+    for model in (game_policy, game_critic):
         assert surefoot.rollout(model, cases=cohort, **held_out).interval[0] > random.succeeded.mean()

@@ -10,7 +10,7 @@ import surefoot
 from surefoot.base.draws import episode_seeds
 from surefoot.rollouts.spreading.local import dismiss
 
-sys.path += [str(Path(__file__).parent), str(Path(__file__).parents[2])]  # fragile.py, and the benchmarks
+sys.path.append(str(Path(__file__).parents[2]))  # the benchmarks
 
 
 @pytest.fixture(scope="package", autouse=True)

@@ -7,6 +7,8 @@ import pytest
 
 import surefoot
 
+pytestmark = pytest.mark.usefixtures("single_thread")
+
 
 @pytest.fixture
 def here(tmp_path, monkeypatch):
@@ -76,12 +78,14 @@ def test_two_turns_of_the_cycle(shell, here, backbone):
 
 
 @pytest.fixture(scope="module")
-def files(cohort, played, policy, critic, tmp_path_factory):
+def files(cohort, games_played, game_policy, game_critic, tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     surefoot.write_cases(cohort, folder / "cases")
-    surefoot.write(played, folder / "played")
+    surefoot.write(games_played, folder / "played")
     surefoot.write(surefoot.record("surefoot/Slalom-v0", 2), folder / "robot")
-    return {"POLICY": policy, "CRITIC": critic} | {path.name.upper(): path for path in folder.iterdir()}
+    return {"POLICY": game_policy, "CRITIC": game_critic} | {
+        path.name.upper(): path for path in folder.iterdir()
+    }
 
 
 @pytest.mark.parametrize(

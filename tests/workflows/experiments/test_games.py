@@ -16,6 +16,8 @@ from surefoot.critics.games.settings import GameTraining
 from surefoot.workflows.experiments.declaration import Declaration
 from surefoot.workflows.experiments.steps import Receipt
 
+pytestmark = pytest.mark.usefixtures("single_thread")
+
 DECLARED = """
 primary = ["td", "mc"]
 seeds = [17, 29]
@@ -25,7 +27,7 @@ training = { steps = 12, eval_every = 6, batch_questions = 24, learning_rate = 0
 conditions.mc = { td_weight = 0 }
 conditions.td = { td_weight = 1, td_n_step = 2, target_update_every = 5 }
 """
-SHIPPED = sorted((Path(__file__).parents[2] / "experiments").glob("*.toml"))
+SHIPPED = sorted((Path(__file__).parents[3] / "experiments").glob("*.toml"))
 HERE = {"device": "cpu", "workers": 1}
 
 

@@ -12,6 +12,8 @@ import pytest
 import surefoot
 from surefoot import Outcome, QuestionSet, SurefootError
 
+pytestmark = pytest.mark.usefixtures("single_thread")
+
 
 def decided(episode, **fields):
     return replace(episode, decisions=replace(episode.decisions, **fields))
@@ -49,23 +51,25 @@ def with_one(episodes, alter):
 
 
 @pytest.mark.parametrize("rule", BROKEN)
-def test_a_refusal_names_the_episode_and_the_rule(played, rule):
-    episodes, name = with_one(played, BROKEN[rule])
+def test_a_refusal_names_the_episode_and_the_rule(games_played, rule):
+    episodes, name = with_one(games_played, BROKEN[rule])
     with pytest.raises(SurefootError, match=f"episode {name}.*{rule}"):
         surefoot.train(episodes, td_weight=0)
 
 
-def test_a_layout_in_two_splits_is_refused(played, taught):
-    held_out = next(e.case.layout for e in played if e.case.split == "test")
+def test_a_layout_in_two_splits_is_refused(games_played, taught):
+    held_out = next(e.case.layout for e in games_played if e.case.split == "test")
     leaky, name = with_one(taught, lambda e: replace(e, origin=e.case.but(layout=held_out)))
     with pytest.raises(SurefootError, match=f"{name}.*No layout may appear in two splits"):
         surefoot.questions(leaky)
     with pytest.raises(SurefootError, match=f"{name}.*No layout may appear in two splits"):
-        surefoot.questions(played, retain=leaky.holding(e for e in leaky if e.case.split == "train"))
+        surefoot.questions(games_played, retain=leaky.holding(e for e in leaky if e.case.split == "train"))
 
 
-def test_every_decision_is_a_question_and_a_taught_episode_gives_at_most_24(questions, played, tmp_path):
-    questions.save(tmp_path / "q")
+def test_every_decision_is_a_question_and_a_taught_episode_gives_at_most_24(
+    game_questions, games_played, tmp_path
+):
+    game_questions.save(tmp_path / "q")
     tables = {file.stem: pq.read_table(file) for file in (tmp_path / "q").glob("*.parquet")}
     assert set(tables) == {"train", "dev", "calibration", "test", "ood"}
     counts = pa.concat_tables(tables.values()).group_by(["role", "episode"]).aggregate([([], "count_all")])
@@ -73,48 +77,52 @@ def test_every_decision_is_a_question_and_a_taught_episode_gives_at_most_24(ques
         {row["episode"]: row["count_all"] for row in counts.to_pylist() if row["role"] == role}
         for role in ("outcome", "policy")
     )
-    assert outcome == {episode.name: len(episode) for episode in played}
+    assert outcome == {episode.name: len(episode) for episode in games_played}
     assert max(policy.values()) == 24
-    assert QuestionSet.read(tmp_path / "q").digest() == questions.digest()
+    assert QuestionSet.read(tmp_path / "q").digest() == game_questions.digest()
 
 
-def test_retention_needs_a_teacher(played, questions):
-    assert surefoot.validate(played)["policy_questions"] == 0
+def test_retention_needs_a_teacher(games_played, game_questions):
+    assert surefoot.validate(games_played)["policy_questions"] == 0
     for flags in ({"stage": "sft"}, {"retention_fraction": 0.25}):
         with pytest.raises(SurefootError, match="has no policy questions"):
-            surefoot.validate(played, **flags)
+            surefoot.validate(games_played, **flags)
     with pytest.raises(SurefootError, match="no teacher's probabilities"):
-        surefoot.questions(played, retain=played)
-    assert surefoot.questions(played, retain=questions).digest() == questions.digest()
+        surefoot.questions(games_played, retain=games_played)
+    assert surefoot.questions(games_played, retain=game_questions).digest() == game_questions.digest()
 
 
-def test_a_compact_checkpoint_is_refused_a_game_that_it_has_no_inputs_for(played, policy):
-    fewer = played.holding(replace(e, views=replace(e.views, facts=e.views.facts[..., 1:])) for e in played)
+def test_a_compact_checkpoint_is_refused_a_game_that_it_has_no_inputs_for(games_played, game_policy):
+    fewer = games_played.holding(
+        replace(e, views=replace(e.views, facts=e.views.facts[..., 1:])) for e in games_played
+    )
     with pytest.raises(SurefootError, match="knows other moves or facts for maze"):
-        surefoot.validate(fewer, init_checkpoint=policy)
+        surefoot.validate(fewer, init_checkpoint=game_policy)
 
 
-def test_td_episodes_must_be_those_of_the_questions(questions, played, taught):
-    assert surefoot.validate(questions, td_episodes=played)["episodes"] == len(played)
-    with pytest.raises(SurefootError, match=f"episode {played[0].name}: each episode must match the hash"):
-        surefoot.validate(questions, td_episodes=taught)
+def test_td_episodes_must_be_those_of_the_questions(game_questions, games_played, taught):
+    assert surefoot.validate(game_questions, td_episodes=games_played)["episodes"] == len(games_played)
+    with pytest.raises(
+        SurefootError, match=f"episode {games_played[0].name}: each episode must match the hash"
+    ):
+        surefoot.validate(game_questions, td_episodes=taught)
 
 
-def test_a_score_leaves_out_what_the_model_learnt_from(critic, played):
-    test = [episode for episode in played if episode.case.split == "test"]
-    both = surefoot.score(critic, played, splits=["train", "test"])
+def test_a_score_leaves_out_what_the_model_learnt_from(game_critic, games_played):
+    test = [episode for episode in games_played if episode.case.split == "test"]
+    both = surefoot.score(game_critic, games_played, splits=["train", "test"])
     assert (both.episodes, both.decisions) == (len(test), sum(map(len, test)))
-    assert both.brier == surefoot.score(critic, played).brier
+    assert both.brier == surefoot.score(game_critic, games_played).brier
     with pytest.raises(SurefootError, match="not learnt from"):
-        surefoot.score(critic, played, splits=["dev"])
+        surefoot.score(game_critic, games_played, splits=["dev"])
 
 
 @pytest.fixture(scope="module")
-def saved(questions, played, critic, taught, tmp_path_factory):
+def saved(game_questions, games_played, game_critic, taught, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
-    questions.save(folder / "questions")
-    surefoot.write(played, folder / "episodes")
-    shutil.copytree(critic, folder / "compact")
+    game_questions.save(folder / "questions")
+    surefoot.write(games_played, folder / "episodes")
+    shutil.copytree(game_critic, folder / "compact")
     few = taught.holding(taught.items[:4])
     surefoot.train(few, backbone="small", steps=1, device="cpu").critic.save(folder / "text")
     return folder
@@ -173,10 +181,10 @@ def test_an_altered_manifest_is_caught(saved, edit, tmp_path):
         surefoot.load(folder)
 
 
-def test_an_altered_episode_is_caught_though_its_manifests_were_made_again(saved, played, tmp_path):
+def test_an_altered_episode_is_caught_though_its_manifests_were_made_again(saved, games_played, tmp_path):
     folder = shutil.copytree(saved / "questions", tmp_path / "questions")
     altered, name = with_one(
-        played, lambda e: replace(e, views=replace(e.views, states=e.views.states + "!"))
+        games_played, lambda e: replace(e, views=replace(e.views, states=e.views.states + "!"))
     )
     surefoot.write(altered, folder / "episodes", overwrite=True)
     sign_again(folder)

@@ -16,8 +16,8 @@ from surefoot.base import checkpoints
 from surefoot.base.folders import folder_hash, new_folder
 from surefoot.base.resuming import resumable
 from surefoot.base.types import Settings
-from surefoot.rollouts import workers
 from surefoot.episodes import journal
+from surefoot.rollouts import workers
 
 ROLLOUT = (
     "rollout",

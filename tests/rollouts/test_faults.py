@@ -11,9 +11,9 @@ import pytest
 
 import surefoot
 from surefoot import Outcome, SurefootError
+from surefoot.agents import faults
 from surefoot.agents.faults import PATIENCE, Faults
 from surefoot.base.draws import episode_seeds
-from surefoot.agents import faults
 from surefoot.rollouts.copies import Fleet
 
 SEEDS = episode_seeds(0, "rollout", 6).tolist()

@@ -14,6 +14,8 @@ from surefoot.workflows.experiments.declaration import Declaration
 from surefoot.workflows.experiments.steps import Receipt, Steps
 from surefoot.workflows.experiments.working import files_of, make_elsewhere
 
+pytestmark = pytest.mark.usefixtures("single_thread")
+
 TESTS, SEED = 20, 5
 DECLARED = f"""
 primary = ["td", "mc"]
@@ -192,5 +194,5 @@ def test_a_bad_declaration_is_refused_before_anything_is_written(file, shell, tm
 
 
 def test_the_shipped_slalom_is_sound():
-    folder = Path(__file__).parents[2] / "experiments"
+    folder = Path(__file__).parents[3] / "experiments"
     assert checked_inputs(Declaration.read(folder / "slalom.toml"), folder) == ((), None)

@@ -11,7 +11,7 @@ import surefoot
 from surefoot.episodes.model import Episode
 from surefoot.episodes.vision import embed
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 for needed in ("av", "gym_pusht", "transformers"):
     pytest.importorskip(needed)
