@@ -5,19 +5,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import (
-    critics,
-    data,
-    experiments,
-    games,
-    improve,
-    pages,
-    policies,
-    rollouts,
-    serve,
-    trust,
-    wrap,
-)
+from surefoot.cli import critics, data, experiments, games, improve, pages, policies, rollouts, serve, wrap
 from surefoot.cli.shell import command
 
 main = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -57,6 +45,6 @@ for _function in (
     experiments.summarize,
     pages.show,
     pages.lab,
-    trust.trust,
+    wrap.trust,
 ):
     main.command()(command(_function))

@@ -8,7 +8,6 @@ from typer import Option
 
 import surefoot
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import check_output
 from surefoot.cli import games, pages
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
@@ -23,15 +22,21 @@ def train(
     input: Annotated[Path, Option(help="Episodes with outcomes, or a question dataset.")],
     columns: "surefoot.Columns",
     game_training: dict[str, Any],
+    keywords: o.Keywords,
     output_dir: Annotated[Path | None, Option(help="The folder to write.")] = None,
-    preset: o.Preset = None,
-    horizon: Annotated[int | None, Option(help="The steps of a chunk to read. Default: as played.")] = None,
-    deadline: o.Deadline = None,
     discount: o.Discount = None,
     agent: Annotated[
         Path | None, Option(help="See its features; with --discount, go on from its chooser.")
     ] = None,
     critic: o.OwnCritic = None,
+    false_alarms: o.FalseAlarms = None,
+    validate_only: Annotated[bool, Option("--validate-only", help="Check the episodes, and stop.")] = False,
+    device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
+    *,
+    preset: o.Preset = None,
+    horizon: Annotated[int | None, Option(help="The steps of a chunk to read. Default: as played.")] = None,
+    deadline: o.Deadline = None,
     td_n_step: o.TdSteps = None,
     td_weight: o.TdWeight = None,
     target_update_every: Annotated[int | None, Option(help="Updates between target copies.")] = None,
@@ -43,38 +48,15 @@ def train(
     batch_questions: Annotated[int | None, Option(help="Decisions in an update.")] = None,
     learning_rate: Annotated[float | None, Option(help="AdamW's peak rate.")] = None,
     weight_decay: Annotated[float | None, Option(help="AdamW's decay.")] = None,
-    false_alarms: o.FalseAlarms = None,
-    validate_only: Annotated[bool, Option("--validate-only", help="Check the episodes, and stop.")] = False,
     seed: o.Seed = 0,
-    device: o.Device = "auto",
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Train a critic: the probability of success, for each candidate chunk or move."""
     from surefoot.learning.games.questions import read_for_critic
 
-    if validate_only:
-        output_dir = None
-    elif output_dir is None:
+    if output_dir is None and not validate_only:
         raise SurefootError("Give --output-dir, or --validate-only to check the episodes alone.")
-    else:
-        check_output(output_dir, overwrite)
-    training: dict[str, Any] = game_training | {
-        "preset": preset,
-        "horizon": horizon,
-        "deadline": deadline,
-        "td_n_step": td_n_step,
-        "td_weight": td_weight,
-        "target_update_every": target_update_every,
-        "loss": loss,
-        "steps": steps,
-        "eval_every": eval_every,
-        "batch_questions": batch_questions,
-        "learning_rate": learning_rate,
-        "weight_decay": weight_decay,
-        "seed": seed,
-    }
-    data = read_for_critic(input, columns)
-    if output_dir is None:
+    data, training = read_for_critic(input, columns), game_training | keywords
+    if output_dir is None or validate_only:
         counts = surefoot.validate(data, **training)
         said = "Fit to train on: {episodes} episodes, {decisions} decisions.".format(**counts)
         return Answer(counts, *([games.question_counts(counts)] if "splits" in counts else []), said)
@@ -105,6 +87,9 @@ def attach(
     agent: o.Agent,
     critic: o.Critic,
     out: o.Out,
+    keywords: o.Keywords,
+    overwrite: o.Overwrite = False,
+    *,
     choose: Annotated[bool, Option("--choose", help="Have it pick the best candidate.")] = False,
     candidates: o.Candidates = None,
     spread: o.Spread = None,
@@ -116,25 +101,9 @@ def attach(
     false_alarms: o.FalseAlarms = None,
     controller: o.Controller = None,
     epsilon: o.Epsilon = None,
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Add a critic to an agent, as its forecaster or its chooser."""
-    check_output(out, overwrite)
-    joined = surefoot.attach(
-        agent,
-        critic,
-        choose=choose,
-        alarm_rollouts=alarm_rollouts,
-        false_alarms=false_alarms,
-        candidates=candidates,
-        spread=spread,
-        horizon=horizon,
-        executor=executor,
-        delay=delay,
-        background=background,
-        controller=controller,
-        epsilon=epsilon,
-    )
+    joined = surefoot.attach(agent, critic, **keywords)
     joined.save(out, overwrite)
     role = "chooser" if choose else "forecaster"
     return Answer({"role": role, **dict(joined.playing)}, f"Wrote {out}, with the critic as its {role}.")
@@ -152,7 +121,6 @@ def score(
     """Judge a critic's probabilities on real outcomes."""
     from surefoot.learning.games.questions import read_for_critic
 
-    pages.check(overwrite, report)
     result = surefoot.score(critic, read_for_critic(data, columns), device, splits=o.words(split))
     return pages.reported(Answer(result, scores(result)), overwrite, report=report)
 

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli.rollouts import tallied
 from surefoot.cli.shell import Answer
@@ -36,35 +35,24 @@ def inspect(data: o.Data, columns: "surefoot.Columns") -> Answer:
 def record(
     environment: "surefoot.Environment | None",
     out: o.Out,
+    keywords: o.Keywords,
+    split: o.Splits = None,
+    overwrite: o.Overwrite = False,
+    *,
     cases: o.Cases = None,
     episodes: Annotated[int | None, Option(help="How many episodes.")] = None,
     tags: Annotated[bool, Option("--tags", help="Keep each operator's route as a tag.")] = False,
     dagger: Annotated[int, Option(help="Rounds of DAgger, which store a plan with every frame.")] = 0,
     bandwidth: Annotated[float | None, Option(help="Of the clone that plays DAgger's rounds.")] = None,
-    split: o.Splits = None,
     epsilon: o.Epsilon = None,
     env_batch: o.EnvBatch = None,
     seed: o.Seed = 0,
     workers: o.Workers = None,
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Record demonstrations by a built-in task's teacher, or by a game's own."""
     from surefoot.evaluation.rollout import Tally
 
-    check_output(out, overwrite)
-    recorded = surefoot.record(
-        environment,
-        episodes,
-        cases=cases,
-        splits=o.words(split),
-        epsilon=epsilon,
-        env_batch=env_batch,
-        tags=tags,
-        dagger=dagger,
-        bandwidth=bandwidth,
-        seed=seed,
-        workers=workers,
-    )
+    recorded = surefoot.record(environment, splits=o.words(split), **keywords)
     surefoot.write(recorded, out, overwrite)
     tally, lost = Tally.of(recorded), (episodes or len(recorded)) - len(recorded)
     said = [f"{lost} broke off, and were left out."] * bool(lost)

@@ -42,7 +42,6 @@ def summarize(
     overwrite: o.Overwrite = False,
 ) -> Answer:
     """Compare an experiment's arms: by seed, and for games by game, scenario and map size."""
-    pages.check(overwrite, report)
     baselines = {}
     for pair in baseline or ():
         name, _, data = pair.partition("=")

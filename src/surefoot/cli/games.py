@@ -8,7 +8,6 @@ from rich.table import Table
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 from surefoot.cli.tables import table
@@ -16,25 +15,19 @@ from surefoot.cli.tables import table
 
 def cases(
     out: Annotated[Path, Option(help="The JSON Lines file to write.")],
+    keywords: o.Keywords,
+    task: Annotated[list[str] | None, Option(help="Only these games. Repeat.")] = None,
+    env_arg: o.EnvArgs = None,
+    overwrite: o.Overwrite = False,
+    *,
+    env: Annotated[str | None, Option(help="A game of your own, as module:Id.")] = None,
+    count: Annotated[int | None, Option(help="How many cases of that game. Default: 200.")] = None,
     scale: Annotated[int | None, Option(help="So many times the standard 228 cases.")] = None,
     test_scale: Annotated[int | None, Option(help="Another scale for the test split.")] = None,
-    task: Annotated[list[str] | None, Option(help="Only these games. Repeat.")] = None,
-    env: Annotated[str | None, Option(help="A game of your own, as module:Id.")] = None,
-    env_arg: o.EnvArgs = None,
-    count: Annotated[int | None, Option(help="How many cases of that game. Default: 200.")] = None,
     seed: o.Seed = 0,
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Make a cohort of game cases, with no layout in two splits."""
-    made = surefoot.cases(
-        scale=scale,
-        test_scale=test_scale,
-        tasks=o.words(task) or None,
-        env=env,
-        arguments=o.arguments(env_arg),
-        count=count,
-        seed=seed,
-    )
+    made = surefoot.cases(tasks=o.words(task) or None, arguments=o.arguments(env_arg), **keywords)
     surefoot.write_cases(made, out, overwrite)
     splits = Counter(case.split for case in made)
     shares = ", ".join(f"{number} {split}" for split, number in splits.items())
@@ -51,7 +44,6 @@ def questions(
     overwrite: o.Overwrite = False,
 ) -> Answer:
     """Turn games' episodes into a question dataset in five splits."""
-    check_output(out, overwrite)
     made = surefoot.questions(data, retain=retain, states=states)
     made.save(out, overwrite)
     counts = made.counts()

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli import pages
 from surefoot.cli.critics import scores
@@ -35,11 +34,14 @@ def improve(
     out: o.Out,
     environment: "surefoot.Environment | None",
     columns: "surefoot.Columns",
+    keywords: o.Keywords,
+    split: o.Splits = None,
+    rollouts: Annotated[Path | None, Option(help="Learn from these episodes, and play none.")] = None,
+    overwrite: o.Overwrite = False,
+    *,
     budget: Annotated[int | None, Option(help="The most episodes to play.")] = None,
     cases: o.Cases = None,
-    split: o.Splits = None,
     config: Annotated[Path | None, Option(help="A TOML file of the constants of learning.")] = None,
-    rollouts: Annotated[Path | None, Option(help="Learn from these episodes, and play none.")] = None,
     rounds: Annotated[int | None, Option(help="Default: 3 to 7, to suit the budget.")] = None,
     horizon: o.Horizon = None,
     candidates: o.Candidates = None,
@@ -53,32 +55,10 @@ def improve(
     seed: o.Seed = 0,
     device: o.Device = "auto",
     workers: o.Workers = None,
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Learn from rollouts, in rounds, to pick the best chunk and to state the odds."""
-    check_output(out, overwrite)
-    result = surefoot.improve(
-        agent,
-        environment,
-        budget,
-        cases=cases,
-        splits=o.words(split),
-        config=config,
-        discount=discount,
-        critic=critic,
-        rollouts=rollouts and surefoot.read(rollouts, columns),
-        rounds=rounds,
-        horizon=horizon,
-        candidates=candidates,
-        spread=spread,
-        delay=delay,
-        background=background,
-        td_n_step=td_n_step,
-        td_weight=td_weight,
-        seed=seed,
-        device=device,
-        workers=workers,
-    )
+    played = rollouts and surefoot.read(rollouts, columns)
+    result = surefoot.improve(agent, environment, splits=o.words(split), rollouts=played, **keywords)
     result.agent.save(out, overwrite)
     rows = ((i, r.plays, r.episodes, rate(r.success_rate, r.interval)) for i, r in enumerate(result.rounds))
     forecast = ("Its forecaster:", scores(result.forecast)) if result.forecast else ()

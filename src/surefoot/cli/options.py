@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from surefoot.episodes.readers import Columns
     from surefoot.rollouts.environment import Environment
 
+Keywords = dict[str, Any]  # the values of a command's flags after `*`, which the library takes as they are
 Data = Annotated[Path, Argument(help="Recordings: Surefoot's, LeRobot's, a zarr or a CSV log.")]
 Agent = Annotated[Path, Argument(help="A saved agent's folder.")]
 Critic = Annotated[Path, Argument(help="A folder that `train` wrote.")]
 Out = Annotated[Path, Option(help="The folder to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output that exists.")]
-Count = Annotated[int, Option(help="How many episodes.")]
 Seed = Annotated[int, Option(help="Fixes every random draw.")]
 Device = Annotated[str, Option(help="Where networks run: auto, cpu, cuda…")]
 Workers = Annotated[
@@ -158,6 +158,11 @@ def _game_training(
 def words(lists: list[str] | None) -> list[str]:
     """The words of a flag that may be repeated, or hold a list with commas."""
     return re.findall(r"[^,\s]+", ",".join(lists or ()))
+
+
+def sources(pairs: list[str] | None) -> dict[str, str]:
+    """The source of each key, from KEY=SOURCE."""
+    return {key.strip(): source for key, _, source in (pair.partition("=") for pair in pairs or ())}
 
 
 def arguments(pairs: list[str] | None) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import Kind, is_listed, kind_of, require_like
+from surefoot.base.folders import Kind, check_output, is_listed, kind_of, require_like
 from surefoot.base.overlaps import real, require_apart
 
-_OUTPUTS = ("out", "output_dir", "report", "video")  # every other path is an input
+OUTPUTS = ("out", "output_dir", "report", "video")  # every other path is an input
 _WRITES: dict[str, Kind] = {
     "demo": "demo",
     "record": "episodes",
@@ -29,7 +29,7 @@ _LOGS = (".csv", ".tsv", ".npz")
 
 def check_outputs(command: str, values: Mapping[str, Any]) -> None:
     """Refuse, before any work, an output among a command's flags that would cost something else."""
-    outputs = [values[name] for name in _OUTPUTS if values.get(name)]
+    outputs = [values[name] for name in OUTPUTS if values.get(name)]
     for one, other in combinations(outputs, 2):
         if real(one) == real(other):
             raise SurefootError(f"{one} is named for two outputs. Give each its own name.")
@@ -40,13 +40,30 @@ def check_outputs(command: str, values: Mapping[str, Any]) -> None:
                 raise SurefootError(
                     f"{output} would be part of the input {source}, and spoil it. Write it somewhere else."
                 )
-    folder = values.get("out") or values.get("output_dir")
-    if folder and command in _WRITES and not values.get("validate_only"):
+    if command in _WRITES and (folder := output_of(values)):
         require_like(folder, _WRITES[command])
 
 
+def check_free(command: str, values: Mapping[str, Any]) -> None:
+    """Refuse an output that could not be written, before the work starts."""
+    if command in _WRITES and (folder := output_of(values)):
+        check_output(folder, values["overwrite"])
+    if report := values.get("report"):
+        from surefoot.reports.page import check_page
+
+        check_page(report, values["overwrite"])
+    if video := values.get("video"):
+        from surefoot.reports.video import check_video
+
+        check_video(video, values["overwrite"])
+
+
+def output_of(values: Mapping[str, Any]) -> Path | None:
+    return None if values.get("validate_only") else values.get("out") or values.get("output_dir")
+
+
 def _inputs(values: Mapping[str, Any]) -> Iterator[Path]:
-    paths = [value for name, value in values.items() if isinstance(value, Path) and name not in _OUTPUTS]
+    paths = [value for name, value in values.items() if isinstance(value, Path) and name not in OUTPUTS]
     paths += [Path(text) for text in _named(values) if text and "\0" not in text and len(text) < 255]
     for path in paths:
         stored = next((place for place in (path, *path.parents) if place.exists()), path)

@@ -10,6 +10,7 @@ import surefoot
 from surefoot.base.folders import REPORT, is_report
 from surefoot.base.progress import announce
 from surefoot.cli import options as o
+from surefoot.cli.outputs import check_free
 from surefoot.cli.shell import Answer, plain
 
 Report = Annotated[Path | None, Option(help="An HTML file to write, with charts.")]
@@ -26,7 +27,7 @@ def show(
 ) -> Answer:
     """Write a player or a video of recorded episodes."""
     kind = "video" if out.suffix.lower() in (".gif", ".mp4") else "report"
-    check(overwrite, **{kind: out})
+    check_free("show", {kind: out, "overwrite": overwrite})
     getattr(surefoot, kind)(
         surefoot.read(data, columns), out, agent=agent, episodes=episode or (), overwrite=overwrite
     )
@@ -39,18 +40,6 @@ def lab(port: Annotated[int, Option(help="0 picks a free one.")] = 8050, seed: o
         announce(f"The lab is at {running.address} and Ctrl-C stops it.")
         running.wait()
     return Answer({"address": running.address}, "Stopped.")
-
-
-def check(overwrite: bool, report: Path | None = None, video: Path | None = None) -> None:
-    """Refuse a file that could not be written, before the work starts."""
-    if report:
-        from surefoot.reports.page import check_page
-
-        check_page(report, overwrite)
-    if video:
-        from surefoot.reports.video import check_video
-
-        check_video(video, overwrite)
 
 
 def reported(answer: Answer, overwrite: bool, **files: Path | None) -> Answer:

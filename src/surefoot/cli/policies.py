@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 import surefoot
-from surefoot.base.folders import check_output, kind_of
+from surefoot.base.folders import kind_of
 from surefoot.cli import options as o
 from surefoot.cli import pages
 from surefoot.cli.shell import Answer
@@ -17,6 +17,9 @@ def fit(
     data: o.Data,
     out: o.Out,
     columns: "surefoot.Columns",
+    keywords: o.Keywords,
+    overwrite: o.Overwrite = False,
+    *,
     head: Annotated[
         str | None, Option(help="kernel, flow, or file.py:Class. Default: what suits the data.")
     ] = None,
@@ -36,27 +39,9 @@ def fit(
     init_checkpoint: Annotated[Path | None, Option(help="An agent whose policy to train on.")] = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Fit a policy that proposes chunks of actions."""
-    check_output(out, overwrite)
-    agent = surefoot.fit(
-        surefoot.read(data, columns),
-        head=head,
-        preset=preset,
-        actions=actions,
-        horizon=horizon,
-        chunk=chunk,
-        bandwidth=bandwidth,
-        neighbours=neighbours,
-        plan=plan,
-        temperature=temperature,
-        route_tags=route_tags,
-        updates=updates,
-        init_checkpoint=init_checkpoint,
-        seed=seed,
-        device=device,
-    )
+    agent = surefoot.fit(surefoot.read(data, columns), **keywords)
     agent.save(out, overwrite)
     made = {
         "head": agent.policy.settings.head,
@@ -74,27 +59,22 @@ def fit(
 def advise(
     data: o.Data,
     columns: "surefoot.Columns",
-    agent: Annotated[Path | None, Option(help="The agent to advise. Default: a kernel head.")] = None,
+    keywords: o.Keywords,
     rollouts: Annotated[Path | None, Option(help="Episodes on the robot that will play.")] = None,
+    report: pages.Report = None,
+    overwrite: o.Overwrite = False,
+    *,
+    agent: Annotated[Path | None, Option(help="The agent to advise. Default: a kernel head.")] = None,
     room: Annotated[float | None, Option(help="How far it may stray, in the observation's units.")] = None,
     latency: Annotated[float, Option(help="The seconds that one inference takes.")] = 0.0,
-    report: pages.Report = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Say how many steps of a chunk to play, and why."""
-    pages.check(overwrite, report)
     unlabelled = columns.model_copy(update={"outcomes": None})  # the side file is about DATA
-    advice = surefoot.advise(
-        surefoot.read(data, columns),
-        agent=agent,
-        rollouts=rollouts and surefoot.read(rollouts, None if kind_of(rollouts) else unlabelled),
-        room=room,
-        latency=latency,
-        device=device,
-        seed=seed,
-    )
+    recorded = surefoot.read(data, columns)
+    played = rollouts and surefoot.read(rollouts, None if kind_of(rollouts) else unlabelled)
+    advice = surefoot.advise(recorded, rollouts=played, **keywords)
     places = (f"episode {f.episode}, steps {f.start} to {f.start + f.length - 1}" for f in advice.forks[:5])
     named = {
         "Horizon": f"{advice.horizon} step(s)" + (f", {advice.seconds:.2f} s" if advice.seconds else ""),

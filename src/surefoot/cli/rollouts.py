@@ -9,7 +9,6 @@ from typer import Option
 
 import surefoot
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli import pages
 from surefoot.cli.shell import Answer
@@ -22,6 +21,13 @@ if TYPE_CHECKING:
 def rollout(
     agent: o.Agent,
     environment: "surefoot.Environment | None",
+    keywords: o.Keywords,
+    out: Annotated[Path | None, Option(help="A folder to keep the episodes in.")] = None,
+    video: pages.Video = None,
+    report: Annotated[Path | None, Option(help="An HTML file to write, with a player.")] = None,
+    split: o.Splits = None,
+    overwrite: o.Overwrite = False,
+    *,
     cases: o.Cases = None,
     episodes: Annotated[int | None, Option(help="How many episodes. Default: 100.")] = None,
     horizon: o.Horizon = None,
@@ -29,40 +35,16 @@ def rollout(
     spread: o.Spread = None,
     delay: o.Delay = None,
     background: o.Background = None,
-    out: Annotated[Path | None, Option(help="A folder to keep the episodes in.")] = None,
-    video: pages.Video = None,
-    report: Annotated[Path | None, Option(help="An HTML file to write, with a player.")] = None,
-    split: o.Splits = None,
     controller: o.Controller = None,
     epsilon: o.Epsilon = None,
     env_batch: o.EnvBatch = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
     workers: o.Workers = None,
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Play an agent, and give its success rate with a 95 % interval."""
-    if out:
-        check_output(out, overwrite)
-    pages.check(overwrite, report, video)
     result = surefoot.rollout(
-        agent,
-        environment,
-        episodes,
-        cases=cases,
-        splits=o.words(split),
-        env_batch=env_batch,
-        controller=controller,
-        epsilon=epsilon,
-        horizon=horizon,
-        executor=executor,
-        spread=spread,
-        delay=delay,
-        background=background,
-        keep_candidates=out is not None,
-        seed=seed,
-        device=device,
-        workers=workers,
+        agent, environment, splits=o.words(split), keep_candidates=bool(out), **keywords
     )
     if out:
         surefoot.write(result.played, out, overwrite)
@@ -98,42 +80,35 @@ def tallied(tally: "Tally", out: Path | None) -> Iterator[Table]:
 def sweep(
     agent: o.Agent,
     environment: "surefoot.Environment | None",
-    cases: o.Cases = None,
-    episodes: Annotated[int | None, Option(help="How many episodes for each setting. Default: 100.")] = None,
+    keywords: o.Keywords,
     horizon: Annotated[list[str] | None, Option(help="Horizons, such as 1,8,12.")] = None,
     executor: Annotated[list[str] | None, Option(help="Executors, such as commit,track.")] = None,
     controller: Annotated[list[str] | None, Option(help="Controllers, such as sample,q_greedy.")] = None,
     split: o.Splits = None,
+    report: pages.Report = None,
+    overwrite: o.Overwrite = False,
+    *,
+    cases: o.Cases = None,
+    episodes: Annotated[int | None, Option(help="How many episodes for each setting. Default: 100.")] = None,
     epsilon: o.Epsilon = None,
     spread: o.Spread = None,
     delay: o.Delay = None,
     background: o.Background = None,
-    report: pages.Report = None,
     seed: o.Seed = 0,
     device: o.Device = "cpu",
     workers: o.Workers = None,
-    overwrite: o.Overwrite = False,
 ) -> Answer:
     """Compare horizons, executors and controllers on paired seeds."""
-    pages.check(overwrite, report)
     if bad := [word for word in o.words(horizon) if not word.isdecimal()]:
         raise SurefootError(f"--horizon takes whole numbers, such as 1,8,12 (got {bad[0]!r}).")
     result = surefoot.sweep(
         agent,
         environment,
-        episodes,
-        [int(word) for word in o.words(horizon)],
-        o.words(executor),
-        o.words(controller),
-        cases=cases,
+        horizons=[int(word) for word in o.words(horizon)],
+        executors=o.words(executor),
+        controllers=o.words(controller),
         splits=o.words(split),
-        epsilon=epsilon,
-        spread=spread,
-        delay=delay,
-        background=background,
-        seed=seed,
-        device=device,
-        workers=workers,
+        **keywords,
     )
     rows = (
         (

@@ -10,11 +10,16 @@ import surefoot
 from surefoot.base.progress import announce
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
-from surefoot.cli.wrap import keys_of
 
 
 def serve(
     agent: o.Agent,
+    keywords: o.Keywords,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=SOURCE", help="A key that the agent wants, and its source in a request. Repeat."),
+    ] = None,
+    *,
     port: Annotated[int, Option(help="0 picks a free one.")] = 8000,
     host: Annotated[str, Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
     key_file: Annotated[
@@ -23,10 +28,6 @@ def serve(
     every_step: Annotated[
         bool, Option("--every-step", help="Reply with one row, and so see every observation.")
     ] = False,
-    rename: Annotated[
-        list[str] | None,
-        Option(metavar="KEY=SOURCE", help="A key that the agent wants, and its source in a request. Repeat."),
-    ] = None,
     horizon: o.Horizon = None,
     executor: o.Executor = None,
     spread: o.Spread = None,
@@ -35,20 +36,7 @@ def serve(
     device: o.Device = "cpu",
 ) -> Answer:
     """Serve an agent over openpi's websocket protocol, until Ctrl-C."""
-    server = surefoot.serve(
-        agent,
-        host=host,
-        port=port,
-        key_file=key_file,
-        every_step=every_step,
-        rename=keys_of(rename),
-        horizon=horizon,
-        executor=executor,
-        spread=spread,
-        deadline=deadline,
-        seed=seed,
-        device=device,
-    )
+    server = surefoot.serve(agent, rename=o.sources(rename), **keywords)
     with server, suppress(KeyboardInterrupt):
         rows = server.metadata["action_horizon"]
         announce(f"Serving on {server.address} with an action horizon of {rows}. Ctrl-C stops it.")

@@ -19,23 +19,13 @@ from surefoot.base.progress import SafeConsole, printable, show_progress
 from surefoot.base.resuming import is_own_output, resumable
 from surefoot.base.trust import trust
 from surefoot.cli.options import GROUPS, Resume
-from surefoot.cli.outputs import check_outputs
+from surefoot.cli.outputs import OUTPUTS, check_free, check_outputs, output_of
 from surefoot.cli.stopping import stoppable
 from surefoot.cli.streams import answer_stream
 
 _KEEPING = ("fit", "rollout", "train", "improve")
 _RESUMING = (*_KEEPING, "experiment")  # which keeps its own progress, and always resumes
-_NO_PART_OF_A_RESULT = (
-    "out",
-    "output_dir",
-    "overwrite",
-    "resume",
-    "workers",
-    "device",
-    "timeout",
-    "report",
-    "video",
-)
+_NO_PART_OF_A_RESULT = (*OUTPUTS, "overwrite", "resume", "workers", "device", "timeout")
 
 
 class Answer:
@@ -49,10 +39,13 @@ class Answer:
 def command(function: Callable[..., Answer]) -> Callable[..., None]:
     """A Typer command. A parameter that is named in `GROUPS` stands for the flags that build its value.
 
-    One that is named in `_KEEPING` keeps its progress beside its output, and takes --resume.
+    `keywords` gathers the flags after `*`, which go to the library under their own names.
+
+    A command that is named in `_KEEPING` keeps its progress beside its output, and takes --resume.
     """
     own, title = inspect.signature(function).parameters, function.__name__
     groups = {name: inspect.signature(GROUPS[name]).parameters for name in own if name in GROUPS}
+    passed_on = [name for name, flag in own.items() if flag.kind is flag.KEYWORD_ONLY]
 
     @wraps(function)
     def run(as_json: bool, **values: Any) -> None:
@@ -69,6 +62,8 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
                 _note_module(values.get("env"))
                 for name, flags in groups.items():
                     values[name] = GROUPS[name](**{flag: values.pop(flag) for flag in flags})
+                values["keywords"] = {name: values[name] for name in passed_on}
+                check_free(title, values)
                 answer = function(**{name: values[name] for name in own})
         except (SurefootError, OSError) as error:
             print(printable(f"Error: {error}"), file=sys.stderr)
@@ -79,12 +74,11 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
             raise typer.Exit(1)
 
     flags = {key: flag for name in own for key, flag in groups.get(name, {name: own[name]}).items()}
-    flags |= {
-        key: flag
-        for key, flag in inspect.signature(_shared).parameters.items()
-        if title in _RESUMING or key != "resume"
-    }
-    run.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags.values()])  # type: ignore[attr-defined]
+    flags.pop("keywords", None)
+    shared = inspect.signature(_shared).parameters
+    flags |= {key: flag for key, flag in shared.items() if title in _RESUMING or key != "resume"}
+    listed = sorted(flags.values(), key=lambda flag: flag.name in ("overwrite", "as_json"))  # last in --help
+    run.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in listed])  # type: ignore[attr-defined]
     run.__annotations__ = {name: flag.annotation for name, flag in flags.items()}
     return run
 
@@ -99,8 +93,7 @@ def _show(answer: Answer, as_json: bool) -> None:
 
 
 def _kept(name: str, values: dict[str, Any]) -> AbstractContextManager[None]:
-    out = values.get("out") or values.get("output_dir")
-    if out is None or values.get("validate_only"):
+    if (out := output_of(values)) is None:
         if values["resume"] and not values.get("env"):
             raise SurefootError("There is nothing to resume. Give the output of the run that was stopped.")
         return nullcontext()

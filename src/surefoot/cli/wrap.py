@@ -1,4 +1,4 @@
-"""The command that takes in a policy made elsewhere."""
+"""Commands that take in code made elsewhere."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 import surefoot
-from surefoot.base.folders import check_output
 from surefoot.cli import options as o
 from surefoot.cli.shell import Answer
 
@@ -33,15 +32,18 @@ def wrap(
     overwrite: o.Overwrite = False,
 ) -> Answer:
     """Make an agent of your own policy, and leave its weights alone."""
-    check_output(out, overwrite)
     shown = data and surefoot.read(data, columns)
     agent = surefoot.wrap(
-        source, task=task, keys=keys_of(key), data=shown, preset=preset, horizon=horizon, device=device
+        source, task=task, keys=o.sources(key), data=shown, preset=preset, horizon=horizon, device=device
     )
     agent.save(out, overwrite)
     horizon = agent.playing.horizon
     return Answer({"horizon": horizon}, f"Wrote {out}, which plays up to {horizon} steps of each chunk.")
 
 
-def keys_of(pairs: list[str] | None) -> dict[str, str]:
-    return {key.strip(): source for key, _, source in (pair.partition("=") for pair in pairs or ())}
+def trust(
+    name: Annotated[str, Argument(help="An environment's module, or a wrapped policy's source.")],
+) -> Answer:
+    """Let episodes, cases and agents that name this code run it on this machine."""
+    surefoot.trust(name)
+    return Answer({"trusted": name}, f"Stored files may now run {name}.")
