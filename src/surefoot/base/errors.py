@@ -1,6 +1,8 @@
-"""The one error that bad input raises."""
+"""The one error that bad input raises, and other libraries' failures put in its terms."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 from pydantic import ValidationError
@@ -39,3 +41,22 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise SurefootError(
             f"This needs the package {error.name}. In Surefoot's folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+@contextmanager
+def decoding(file: object) -> Iterator[None]:
+    """Wrap a library's read of one file. Codecs share no exception type, so this catches all."""
+    try:
+        yield
+    except (SurefootError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise SurefootError(f"Cannot read {file}: permission denied. Make it readable.") from error
+    except Exception as error:
+        cause = explain(error) if isinstance(error, ValidationError) else str(error).partition("\n")[0]
+        raise SurefootError(f"{file} is damaged ({cause:.160}). Restore it from a copy.") from error
+
+
+def lerobot(module: str) -> ModuleType:
+    """One of LeRobot's modules."""
+    return import_extra(f"lerobot.{module}", "lerobot")

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from surefoot.base.errors import decoding
 from surefoot.base.limits import Allowance
-from surefoot.episodes.damage import decoding
 
 _BATCH_VALUES = 2**20
 _TEXT_DISCOUNT = 20  # a game's text changes little from step to step, and compresses far better than numbers

@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.errors import SurefootError, decoding, import_extra
 from surefoot.base.limits import SETTINGS_BYTES, Allowance
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Columns, matching
 from surefoot.episodes.readers.files import open_zip
 from surefoot.episodes.readers.recording import Recording

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.errors import SurefootError, decoding, import_extra
 from surefoot.base.limits import Allowance
-from surefoot.episodes.damage import decoding
 
 
 @contextmanager

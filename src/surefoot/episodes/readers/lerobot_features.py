@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.parquet import open_parquet
 from surefoot.episodes.readers.files import Downloads
 from surefoot.episodes.readers.footage import Footage, decode_image

@@ -8,10 +8,9 @@ from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import LIST_BYTES, Allowance, read_text
 from surefoot.base.types import Settings
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.parquet import open_parquet
 
 INFO = "meta/info.json"

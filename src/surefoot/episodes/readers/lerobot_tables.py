@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.parquet import open_parquet, row_batches
 from surefoot.episodes.readers.columns import Choice, listed
 from surefoot.episodes.readers.interventions import flags, intervention_columns

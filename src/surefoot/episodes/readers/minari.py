@@ -10,10 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, Json
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import LIST_BYTES, read_text
 from surefoot.base.types import Settings
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.model import Outcome
 from surefoot.episodes.readers.columns import Columns
 from surefoot.episodes.readers.minari_tracks import Store

@@ -14,10 +14,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.hdf5 import arrays_in, check_hdf5, open_hdf5
 from surefoot.episodes.readers.tracks import Track
 

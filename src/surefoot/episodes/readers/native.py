@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from surefoot.base.errors import decoding
 from surefoot.base.folders import kind_of
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.journal import is_part, read_journal
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers.columns import Columns

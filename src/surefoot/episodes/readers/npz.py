@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import Allowance
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Columns, by_number, listed
 from surefoot.episodes.readers.files import files_in
 from surefoot.episodes.readers.interventions import intervention_columns, is_intervention

@@ -12,10 +12,9 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import Allowance
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.files import open_zip
 
 

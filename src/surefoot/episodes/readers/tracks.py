@@ -9,10 +9,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, decoding
 from surefoot.base.limits import FREELY_UNPACKED, Allowance, check_pixels
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 from surefoot.episodes.readers.columns import Choice, Columns
 from surefoot.episodes.readers.footage import Footage, as_rgb, decode_image, is_image
 from surefoot.episodes.readers.interventions import flags, intervention_columns

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.errors import SurefootError, decoding, import_extra
 from surefoot.base.folders import file_digest
 from surefoot.base.limits import check_pixels
 from surefoot.base.types import Array
-from surefoot.episodes.damage import decoding
 
 _REACH = 0.55  # of a frame's duration: how far the nearest frame may be from a time
 

@@ -11,18 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, lerobot
 from surefoot.base.networks import pick_device
 from surefoot.base.types import Array
 from surefoot.episodes.names import joint
-from surefoot.policies.wrapped.lerobot_checkpoint import (
-    configuration,
-    current,
-    fingerprint,
-    lerobot,
-    load,
-    locate,
-)
+from surefoot.policies.wrapped.lerobot_checkpoint import configuration, current, fingerprint, load, locate
 from surefoot.policies.wrapped.lerobot_inputs import Inputs
 from surefoot.policies.wrapped.lerobot_noise import seeded_noise
 from surefoot.policies.wrapped.lerobot_training import recorded
@@ -86,7 +79,7 @@ class LeRobotPolicy:
         config, steps = self._model.config, self._preprocessor.steps
         saved = dict(_setting(self._preprocessor, "stats"))
         sizes = self._inputs.numbers | {"action": _size(config.action_feature, saved.get("action", {}))}
-        relative = lerobot("processor").RelativeActionsProcessorStep
+        relative = self._convert.RelativeActionsProcessorStep
         if any(isinstance(step, relative) and step.enabled for step in steps):
             saved.pop("action", None)  # they describe offsets from the state, and not commands
         features = {self._inputs.own_name(name): (size, saved.get(name, {})) for name, size in sizes.items()}

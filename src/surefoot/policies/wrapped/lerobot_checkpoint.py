@@ -6,13 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 
-from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.errors import SurefootError, import_extra, lerobot
 from surefoot.base.folders import file_digest
 from surefoot.policies.wrapped.lerobot_weights import saved_weights, unloaded
 
@@ -20,16 +19,6 @@ _INSIDE = (".", "pretrained_model", "checkpoints/last/pretrained_model")  # wher
 _PROCESSORS = ("policy_preprocessor.json", "policy_postprocessor.json")
 _FETCHED = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja")  # no code, and no pickle
 _STEP_BEFORE = "Surefoot keeps only the step before, for policies that queue it, such as diffusion"
-
-
-class Checkpoint(NamedTuple):
-    model: Any
-    preprocessor: Any
-    postprocessor: Any
-
-
-def lerobot(module: str) -> ModuleType:
-    return import_extra(f"lerobot.{module}", "lerobot")
 
 
 def locate(source: str) -> Path:
@@ -83,8 +72,11 @@ def current(device: torch.device) -> AbstractContextManager[Any]:
     return torch.cuda.device(device if device.type == "cuda" else -1)
 
 
-def load(folder: Path, device: torch.device) -> Checkpoint:
-    """Frozen, on `device`. LeRobot refuses to import any class from outside itself that the files name."""
+def load(folder: Path, device: torch.device) -> tuple[Any, Any, Any]:
+    """The frozen model on `device`, its preprocessor and its postprocessor.
+
+    LeRobot refuses to import any class from outside itself that the files name.
+    """
     policies, config = lerobot("policies"), configuration(folder, device)
     with _loading(folder), current(device), redirect_stdout(sys.stderr), torch.random.fork_rng(devices=[]):
         family = policies.get_policy_class(config.type)
@@ -99,10 +91,10 @@ def load(folder: Path, device: torch.device) -> Checkpoint:
             raise ValueError(
                 f"it has a memory of its own, and {_STEP_BEFORE}. Train it with n_obs_steps of 1"
             )
-        processors = policies.make_pre_post_processors(
+        preprocessor, postprocessor = policies.make_pre_post_processors(
             config, folder, preprocessor_overrides={"device_processor": {"device": device.type}}
         )
-    return Checkpoint(model.eval().requires_grad_(False), *processors)
+    return model.eval().requires_grad_(False), preprocessor, postprocessor
 
 
 def _check_memory(config: Any) -> None:

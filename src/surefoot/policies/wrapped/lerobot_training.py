@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.errors import SurefootError, import_extra, lerobot
 from surefoot.base.limits import read_text
 from surefoot.base.types import Settings
 from surefoot.episodes.readers.lerobot_meta import INFO, Info, read_info
-from surefoot.policies.wrapped.lerobot_checkpoint import lerobot
 from surefoot.policies.wrapped.source import Recorded
 
 _STATISTICS = ("min", "max", "mean", "std", "q01", "q99")

@@ -4,12 +4,11 @@ import importlib
 import pkgutil
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from pydantic import PositiveFloat
 
-from surefoot.base.errors import SurefootError, import_extra
+from surefoot.base.errors import SurefootError, import_extra, lerobot
 from surefoot.base.types import Location, Settings
 
 
@@ -21,10 +20,6 @@ class Rig(Settings):
     high: float | tuple[float, ...] | None = None
     module: str | None = None  # registers a robot that is not installed as a plugin
     environment_state: str | tuple[str, ...] = ()  # patterns of the features that are not the robot's state
-
-
-def lerobot(module: str) -> ModuleType:
-    return import_extra(f"lerobot.{module}", "lerobot")
 
 
 def describe(config: Location | None, arguments: dict[str, Any]) -> tuple[Rig, Any]:

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from surefoot.base.errors import SurefootError
+from surefoot.base.errors import SurefootError, lerobot
 from surefoot.base.types import Array
-from surefoot.tasks.robot.description import Rig, lerobot
+from surefoot.tasks.robot.description import Rig
 
 _STATE, _ENVIRONMENT, _IMAGES = "observation.state", "observation.environment_state", "observation.images."
 _SAG = 0.02  # how far outside its limits a joint may rest, as a share of their range

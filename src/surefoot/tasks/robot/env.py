@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 import gymnasium as gym
 import numpy as np
 
+from surefoot.base.errors import lerobot
 from surefoot.base.types import Array, Location
-from surefoot.tasks.robot.description import describe, lerobot
+from surefoot.tasks.robot.description import describe
 from surefoot.tasks.robot.driver import Driver
 from surefoot.tasks.robot.keys import Keys
 from surefoot.tasks.robot.pace import Pace
