@@ -11,14 +11,12 @@ from surefoot.base.folders import is_saved_folder
 from surefoot.base.types import Location
 from surefoot.episodes.journal import is_part
 from surefoot.episodes.model import Episodes
-from surefoot.episodes.readers.amending import amend
 from surefoot.episodes.readers.columns import Columns
 from surefoot.episodes.readers.csv_log import log_files, read_log
 from surefoot.episodes.readers.dp_zarr import is_zarr, read_zarr
-from surefoot.episodes.readers.files import Downloads
+from surefoot.episodes.readers.files import Downloads, require_inside
 from surefoot.episodes.readers.hub import Address
 from surefoot.episodes.readers.lerobot import is_lerobot, read_lerobot
-from surefoot.episodes.readers.links import require_inside
 from surefoot.episodes.readers.minari import is_minari, minari_home, read_minari
 from surefoot.episodes.readers.native import read_native
 from surefoot.episodes.readers.npz import npz_files, read_npz
@@ -39,11 +37,7 @@ def read(path: Location, columns: Columns | None = None, *, embed: bool = True) 
         )
     path, reading = Path(path), partial(_read, columns=columns or Columns(), embed=embed)
     try:
-        if is_part(path):
-            if not (columns and columns.follow_links):
-                require_inside(path.parent, _everything(path.parent))
-            return reading(path, {})
-        if path.exists() or is_robomimic(path):
+        if path.exists() or is_part(path) or is_robomimic(path):
             return reading(path, {})
         if is_minari(minari_home() / path):
             return reading(minari_home() / path, {})
@@ -57,13 +51,15 @@ def read(path: Location, columns: Columns | None = None, *, embed: bool = True) 
 
 
 def _read(path: Path, downloads: Downloads, columns: Columns, embed: bool) -> Episodes:
+    folder = path.parent if is_part(path) else path
+
     def require_own(entries: Iterable[Path]) -> None:
-        if path.is_dir() and not columns.follow_links:
-            require_inside(path, entries)
+        if folder.is_dir() and not columns.follow_links:
+            require_inside(folder, entries)
 
     if is_saved_folder(path) or is_part(path):
-        require_own(_everything(path))
-        return amend(read_native(path, columns), columns)
+        require_own(_everything(folder))
+        return read_native(path, columns)
     for recognises, reader, entries in (
         (is_robomimic, read_robomimic, _everything),
         (is_lerobot, partial(read_lerobot, downloads=downloads), _everything),

@@ -1,11 +1,15 @@
-"""The files of a recording that is one file, or a folder of them."""
+"""The files of a recording that is one file, or a folder of them.
+
+A recording may come from anyone, so it is read only from ordinary files inside its own folder.
+"""
 
 import zipfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.overlaps import real
 from surefoot.episodes.readers.columns import by_number
 
 Downloads: TypeAlias = Mapping[Path, Callable[[], object]]  # files still on the Hub, and how to fetch each
@@ -28,3 +32,25 @@ def open_zip(file: Path) -> zipfile.ZipFile:
             f"{file} is compressed by a method other than deflate. Unpack it, or zip it again."
         )
     return archive
+
+
+def require_inside(folder: Path, entries: Iterable[Path]) -> None:
+    """Refuse any of a folder's entries that leads out of it, or that reading might never finish."""
+    home = folder.resolve()
+    for entry in entries:
+        linked = entry.is_symlink() and not _is_blob(entry)
+        if linked and not (target := real(entry)).is_relative_to(home):
+            raise SurefootError(
+                f"{entry} is a link to {target}, outside the recording's folder. "
+                "If you made that link, pass --follow-links."
+            )
+        if entry.is_fifo() or entry.is_char_device() or entry.is_block_device():
+            raise SurefootError(f"{entry} is a pipe or a device, not a file. Remove it.")
+
+
+def _is_blob(link: Path) -> bool:
+    """The Hugging Face cache keeps `datasets--…/snapshots/…` as links into `datasets--…/blobs`."""
+    place = link.parent.resolve()
+    blobs = real(place / link.readlink().parent)
+    cached = blobs.name == "blobs" and blobs.parent.name.startswith("datasets--")
+    return cached and place.is_relative_to(blobs.parent / "snapshots") and link.is_file()

@@ -27,7 +27,7 @@ def is_lerobot(path: Path) -> bool:
     return (path / INFO).is_file()
 
 
-def read_lerobot(root: Path, columns: Columns, downloads: Downloads | None = None) -> Recording:
+def read_lerobot(root: Path, columns: Columns, downloads: Downloads) -> Recording:
     info, allowance = read_info(root), Allowance(root)
     entries = read_entries(root, allowance)
     lengths = {entry.episode_index: entry.length for entry in entries}
@@ -73,7 +73,7 @@ def read_lerobot(root: Path, columns: Columns, downloads: Downloads | None = Non
         tables.rows,
         {name: places[group] for name, group in zip(rows.names, rows.groups, strict=True)},
         present,
-        downloads or {},
+        downloads,
     )
     cameras, unusable = features.cameras()
     numeric = [name for name in vectors if is_numeric(schema.field(name).type)]
