@@ -126,13 +126,11 @@ def no_column(role: str, present: Collection[str], source: Path) -> SurefootErro
     )
 
 
-def dimension_names(
-    values: Mapping[str, Array], labels: Mapping[str, Sequence[str]] | None = None
-) -> list[str]:
+def dimension_names(values: Mapping[str, Array], labels: Mapping[str, Sequence[str]]) -> list[str]:
     """`column[label]` for each dimension, or `column[i]` where the labels are absent or do not fit."""
     names = []
     for column, matrix in values.items():
-        given, width = (labels or {}).get(column, ()), matrix.shape[1]
+        given, width = labels.get(column, ()), matrix.shape[1]
         if len(given) == len(set(given)) == width:
             names += [f"{column}[{label}]" for label in given]
         else:

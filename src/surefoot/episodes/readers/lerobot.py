@@ -124,21 +124,10 @@ def _check_lengths(
 
 def _rows(values: Mapping[str, Array], choice: Choice, episodes: Array, info: Info, root: Path) -> Rows:
     numbers = np.unique(episodes)
+    frames = values[choice.frame][:, 0].astype(np.float64) if choice.frame else None
     labels = {name: feature.labels for name, feature in info.features.items()}
-    return Rows.of(
-        root,
-        [str(number) for number in numbers],
-        np.searchsorted(numbers, episodes),
-        {name: values[name] for name in choice.observation},
-        {name: values[name] for name in choice.action},
-        labels=labels,
-        times=_label(values, choice.timestamp),
-        frames=_label(values, choice.frame),
-    )
-
-
-def _label(values: Mapping[str, Array], name: str | None) -> Array | None:
-    return None if name is None else values[name][:, 0].astype(np.float64)
+    owners = np.searchsorted(numbers, episodes)
+    return Rows.of(root, [str(number) for number in numbers], owners, values, choice, frames, labels)
 
 
 def _disagreements(info: Info, rows: Rows) -> Iterator[str]:

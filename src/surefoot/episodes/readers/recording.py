@@ -126,10 +126,8 @@ def _originals(streams: Mapping[str, Stream], episode: str) -> Iterator[dict[str
 def _oddities(episodes: Episodes) -> list[str]:
     """Notes on data that is valid but may not be what its owner thinks."""
     schema, first = episodes.schema, episodes[0]
-    constant, copied = (
-        np.ones(schema.observation_dim + schema.action_dim, bool),
-        episodes.frames > len(episodes),
-    )
+    constant = np.ones(schema.observation_dim + schema.action_dim, bool)
+    copied = episodes.frames > len(episodes)
     for episode in episodes:
         same = episode.observations == first.observations[0], episode.actions == first.actions[0]
         constant &= np.hstack(same).all(axis=0)

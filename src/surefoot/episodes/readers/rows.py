@@ -10,7 +10,7 @@ import numpy as np
 from surefoot.base.errors import SurefootError
 from surefoot.base.limits import LARGEST_NUMBER, check_dimensions
 from surefoot.base.types import Array
-from surefoot.episodes.readers.columns import dimension_names
+from surefoot.episodes.readers.columns import Choice, dimension_names
 
 _SHORTEST_STEP = 1e-9  # seconds
 
@@ -35,17 +35,18 @@ class Rows:
         source: Path,
         names: Sequence[str],
         owners: Array,
-        observed: Mapping[str, Array],
-        acted: Mapping[str, Array],
-        times: Array | None,
+        values: Mapping[str, Array],
+        choice: Choice,
         frames: Array | None,
-        labels: Mapping[str, Sequence[str]] | None = None,
+        labels: Mapping[str, Sequence[str]],
     ) -> "Rows":
-        """From columns that are each (N, width). A recording of pixels alone observes none."""
+        """From the chosen columns, each (N, width). A recording of pixels alone observes none."""
+        observed, acted = ({key: values[key] for key in keys} for keys in (choice.observation, choice.action))
         observation_dim, action_dim = (sum(v.shape[1] for v in part.values()) for part in (observed, acted))
         check_dimensions(observation_dim, action_dim, source)
         observations, actions = (_side_by_side([*part.values()], len(owners)) for part in (observed, acted))
         dimensions = dimension_names(observed, labels), dimension_names(acted, labels)
+        times = values[choice.timestamp][:, 0].astype(np.float64) if choice.timestamp else None
         return cls(source, names, owners, observations, actions, *dimensions, times, frames)
 
     def check_magnitudes(self) -> None:

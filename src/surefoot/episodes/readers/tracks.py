@@ -94,16 +94,9 @@ def keys_of(kinds: Mapping[str, Kind], *wanted: Kind) -> list[str]:
 def gather(archive: Archive, columns: Columns) -> Recording:
     """Read the chosen vectors and labels of every episode. Everything else stays on disk."""
     choice, source = _choose(archive, columns), archive.source
-    values, lengths = _load(archive, choice)
-    rows = Rows.of(
-        source,
-        archive.names,
-        np.repeat(np.arange(len(lengths)), lengths),
-        {key: values[key] for key in choice.observation},
-        {key: values[key] for key in choice.action},
-        times=values[choice.timestamp][:, 0].astype(np.float64) if choice.timestamp else None,
-        frames=np.arange(sum(lengths)),
-    )
+    values, lengths, taken = _load(archive, choice)
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    rows = Rows.of(source, archive.names, owners, values, choice, np.arange(len(owners)), labels={})
     for name, group in zip(rows.names, rows.groups, strict=True):
         if rows.times is not None:
             require_one_run(rows.times[group], f"{source}, episode {name}: {choice.timestamp}")
@@ -119,9 +112,7 @@ def gather(archive: Archive, columns: Columns) -> Recording:
             for key in keys_of(archive.kinds, "camera")
         },
         scene=archive.scene if archive.scene in keys_of(archive.kinds, "vector") else None,
-        interventions=_interventions(archive, choice.interventions, lengths)
-        if choice.interventions
-        else None,
+        interventions=taken if choice.interventions else None,
     )
 
 
@@ -157,12 +148,13 @@ def _choose(archive: Archive, columns: Columns) -> Choice:
     return choice
 
 
-def _load(archive: Archive, choice: Choice) -> tuple[dict[str, Array], list[int]]:
-    """The chosen columns, each (frames, width), and the episodes' lengths."""
+def _load(archive: Archive, choice: Choice) -> tuple[dict[str, Array], list[int], Array]:
+    """The chosen columns, each (frames, width); the episodes' lengths; and a flag where a person played."""
     parts: dict[str, list[Array]] = {key: [] for key in choice.names}
-    lengths, allowance = [], Allowance(archive.source)
+    lengths, taken, allowance = [], [], Allowance(archive.source)
+    keys = list(dict.fromkeys([*choice.names, *choice.interventions]))
     with decoding(archive.source):
-        for name, tracks in zip(archive.names, archive.visit(archive.names, choice.names), strict=True):
+        for name, tracks in zip(archive.names, archive.visit(archive.names, keys), strict=True):
             where = f"{archive.source}, episode {name}"
             lengths.append(len(_track(tracks, choice.action[0], where).rows))
             allowance.spend(steps=lengths[-1], episodes=1)
@@ -179,26 +171,15 @@ def _load(archive: Archive, choice: Choice) -> tuple[dict[str, Array], list[int]
                         f"{where}: {key} has {width} values a step, but {matrices[0].shape[1]} in episode "
                         f"{archive.names[0]}. Keep only episodes of one robot together."
                     )
+            taken.append(np.zeros(lengths[-1], bool))  # an episode that lacks these columns had no help
+            for key in (key for key in choice.interventions if key in tracks):
+                track = _track(tracks, key, where, lengths[-1])
+                allowance.spend(lengths[-1] * track.step_bytes)
+                taken[-1] |= flags(track.matrix(), f"{where}: {key}")
         values = {key: np.concatenate(matrices) for key, matrices in parts.items()}
     if wide := [key for key in choice.labels if values[key].shape[1] != 1]:
         raise SurefootError(f"{archive.source}: {wide[0]} is not one value a step. Name another column.")
-    return values, lengths
-
-
-def _interventions(archive: Archive, keys: Sequence[str], lengths: Sequence[int]) -> Array:
-    """(frames,) whether any of these is true. An episode that has none of them had no help."""
-    masks, allowance = [], Allowance(archive.source)
-    with decoding(archive.source):
-        for name, steps, tracks in zip(
-            archive.names, lengths, archive.visit(archive.names, keys), strict=True
-        ):
-            where = f"{archive.source}, episode {name}"
-            masks.append(np.zeros(steps, bool))
-            for key in tracks:
-                track = _track(tracks, key, where, steps)
-                allowance.spend(steps * track.step_bytes)
-                masks[-1] |= flags(track.matrix(), f"{where}: {key}")
-    return np.concatenate(masks)
+    return values, lengths, np.concatenate(taken)
 
 
 def _track(tracks: Mapping[str, Track], key: str, where: str, steps: int | None = None) -> Track:
