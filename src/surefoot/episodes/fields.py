@@ -1,5 +1,6 @@
 """An episode's fields as people pass them, turned into the types that are stored."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,14 @@ from surefoot.base.types import Array
 
 
 def as_numbers(values: Any, field: str) -> Array:
-    """As float32. A game's raw observations, which are an array of dictionaries, stay as they are."""
+    """As float32."""
     if type(values) is np.ndarray and values.dtype == np.float32:
         return values
-    try:
+    with suppress(TypeError, ValueError):
         given = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
         if given.ndim and given.dtype.kind in "biufO":
             with np.errstate(over="ignore"):  # Episodes names the value that became infinite
                 return given.astype(np.float32)
-    except (TypeError, ValueError):
-        if isinstance(values, np.ndarray) and values.dtype == object:
-            return values
     raise SurefootError(f"the {field} must be numbers, in a row of one length for each step.")
 
 

@@ -294,8 +294,6 @@ class Episodes:
             raise SurefootError(
                 f"{where}: the {field}s have shape {values.shape}, not {(len(episode), len(names))}."
             )
-        if values.dtype == object:
-            raise SurefootError(f"{where}: the {field}s must be numbers.")
         if field == "action" and episode.plans is not None and episode.plans.shape[2:] != (len(names),):
             raise SurefootError(f"{where}: each step of a plan must be an action, of {len(names)} numbers.")
         if not np.isfinite(values).all():
