@@ -28,7 +28,7 @@ REQUESTS = {
 
 
 def session(agent):
-    return Session(Service.of(agent, False, None, 0), 0)
+    return Session(Service(agent, False, None, 0), 0)
 
 
 @pytest.mark.parametrize("cameras", REQUESTS)

@@ -1,13 +1,12 @@
 """Single files, written whole or not at all."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from surefoot.base.errors import SurefootError
-from surefoot.base.folders import check_output, require_no_part
+from surefoot.base.folders import check_output, flush, require_no_part
 from surefoot.base.types import Location
 
 
@@ -31,7 +30,6 @@ def new_file(path: Location, overwrite: bool = False) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=f".{final.name}.unfinished-", dir=final.parent) as scratch:
         draft = Path(scratch, Path(path).name)
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        flush(draft)
         check_file(path, overwrite)  # another run may have taken the name meanwhile
         draft.replace(final)

@@ -14,6 +14,7 @@ from pydantic import Field, PositiveInt, ValidationError
 from surefoot.base.claims import claim, empty, held
 from surefoot.base.errors import NoRoomError, SurefootError, explain
 from surefoot.base.limits import LIST_BYTES, check_size, read_text
+from surefoot.base.overlaps import real
 from surefoot.base.types import Location, Settings
 
 Kind = Literal[
@@ -123,7 +124,7 @@ def new_folder(
             if final.exists():
                 final.rename(replaced)
             draft.rename(final)
-            _flush(final.parent)
+            flush(final.parent)
         finally:
             tidy()
 
@@ -145,10 +146,10 @@ def _seal(draft: Path, kind: Kind, settings: Settings) -> None:
     manifest = Manifest(surefoot=kind, version=VERSIONS[kind], files=hashes)
     (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
     for name in [*hashes, MANIFEST, "."]:
-        _flush(draft / name)
+        flush(draft / name)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     """Put a file, or a folder's list of names, on the disk."""
     if path.is_file() or sys.platform != "win32":
         handle = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
@@ -181,7 +182,7 @@ def open_folder(path: Location, kind: Kind, config: type[S]) -> S:
 
 
 def _require_plain(folder: Path, name: str) -> None:
-    file = Path(os.path.realpath(folder / name))
+    file = real(folder / name)
     if not file.is_relative_to(folder.resolve()):
         raise SurefootError(
             f"{folder / name} leads out of its folder, so it is not read. If you trust it, copy the folder "

@@ -1,6 +1,5 @@
 """Finding a user's own code by its source: `module:name` or `file.py:name`."""
 
-import hashlib
 import importlib
 import inspect
 import os
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.folders import file_digest
 from surefoot.base.trust import is_trusted, trust
 
 
@@ -50,7 +50,7 @@ def find(source: str) -> Any:
 def file_hash(found: Any) -> str | None:
     """Of the file that defines it."""
     file = Path(getattr(inspect.getmodule(found), "__file__", None) or "")
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+    return file_digest(file).hex() if file.is_file() else None
 
 
 def adopt(given: str | type) -> str:

@@ -17,6 +17,7 @@ from surefoot.base.draws import check_seed
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.types import Location
 from surefoot.policies.wrapped.keys import key_map
+from surefoot.rollouts.environment import check_deadline
 from surefoot.rollouts.inputs import AnyAgent, as_agent
 from surefoot.serving.access import Access
 from surefoot.serving.session import Service, Session, warm_up
@@ -62,7 +63,8 @@ def serve(
             "This agent varies its chunks at random, and a client may be hardware. To allow that, give "
             f"--spread {agent.playing.spread:g}."
         )
-    service = Service.of(agent, every_step, deadline, check_seed(seed), horizon, key_map(rename))
+    check_deadline(deadline)
+    service = Service(agent, every_step, deadline, check_seed(seed), horizon, key_map(rename))
     warm_up(service)
     return Server(service, access, access.listen(host, port))
 

@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -16,7 +17,6 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.episodes.observations import STATE
 from surefoot.policies.wrapped.keys import KeyMap
-from surefoot.rollouts.environment import check_deadline
 from surefoot.serving.gaps import Follower, Gap, jumped, with_numbers
 from surefoot.serving.requests import OBSERVATION_KEYS, OPTIONAL_KEYS, Hints, check_prompt, observation_in
 from surefoot.serving.stock import ALOHA, SIMULATED_ALOHA, Client, recognise
@@ -30,25 +30,15 @@ class Service:
 
     agent: Agent
     every_step: bool  # whether the user asked for replies of one row
-    horizon: int | None  # the steps that the user says each client plays
-    rename: KeyMap
-    deadline: int | None
+    given_deadline: int | None
     seed: int
+    horizon: int | None = None  # the steps that the user says each client plays
+    rename: KeyMap = ()
 
-    @classmethod
-    def of(
-        cls,
-        agent: Agent,
-        every_step: bool,
-        deadline: int | None,
-        seed: int,
-        horizon: int | None = None,
-        rename: KeyMap = (),
-    ) -> "Service":
-        check_deadline(deadline)
-        critic = agent.valid_forecaster or agent.chooser
-        deadline = deadline or (critic.settings.deadline if critic else None)
-        return cls(agent, every_step, horizon, rename, deadline, seed)
+    @cached_property
+    def deadline(self) -> int | None:
+        critic = self.agent.valid_forecaster or self.agent.chooser
+        return self.given_deadline or (critic.settings.deadline if critic else None)
 
     @property
     def chunked(self) -> bool:

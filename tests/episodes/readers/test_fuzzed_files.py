@@ -263,7 +263,7 @@ PACKED = wire.pack(REQUEST)
 
 @given(st.data())
 def test_requests(agent, data):
-    session = Session(Service.of(agent.but(horizon=4), False, None, 0), 0)
+    session = Session(Service(agent.but(horizon=4), False, None, 0), 0)
     session.answer(wire.unpack(PACKED) | {"step": 0})
     with suppress(SurefootError):
         message = data.draw(spliced(PACKED)) if data.draw(st.booleans()) else None
