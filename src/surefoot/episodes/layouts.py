@@ -39,10 +39,8 @@ def shared(schemas: Sequence[Schema]) -> Schema:
 
 def reordered(episode: Episode, own: Schema, wanted: Schema) -> Episode:
     """With its columns in the order of a schema that has no difference from its own."""
-    seen, sent = (
-        _places(own.observation_names, wanted.observation_names),
-        _places(own.action_names, wanted.action_names),
-    )
+    seen = _places(own.observation_names, wanted.observation_names)
+    sent = _places(own.action_names, wanted.action_names)
     assert seen is not None
     assert sent is not None
     if seen == sorted(seen) and sent == sorted(sent):

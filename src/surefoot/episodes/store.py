@@ -114,11 +114,8 @@ def _consistent(episode: Episode) -> Episode:
     """Hashes show that nothing changed by accident, and not that Surefoot wrote it."""
     if decided := episode.decisions:
         count, choices = decided.probabilities.shape
-        fits = decided.candidates.shape[:2] + decided.candidates.shape[3:] == (
-            count,
-            choices,
-            episode.actions.shape[1],
-        )
+        shape = decided.candidates.shape
+        fits = shape[:2] + shape[3:] == (count, choices, episode.actions.shape[1])
         if not (fits and _within(decided.steps, len(episode)) and _within(decided.played, choices)):
             raise ValueError(f"the decisions of episode {episode.name} do not fit its frames")
     return episode

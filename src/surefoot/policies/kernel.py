@@ -139,11 +139,8 @@ def fit_kernel(episodes: Episodes, encoder: Encoder, settings: KernelSettings, s
 def _check(weights: Weights, encoder: Encoder) -> None:
     """The compiled core checks no index, and a saved head may come from anyone."""
     count, rows, plant = len(weights["points"]), len(weights["commands"]), encoder.actions.plant
-    axes, size, posed = (
-        len(encoder.place_cameras),
-        encoder.layout.action_dim,
-        len(plant.columns) if plant else 0,
-    )
+    axes, size = len(encoder.place_cameras), encoder.layout.action_dim
+    posed = len(plant.columns) if plant else 0
     expected = {
         "points": ((count, axes), np.float32),
         "widths": ((axes,), np.float64),
@@ -160,9 +157,8 @@ def _check(weights: Weights, encoder: Encoder) -> None:
         sound = count and values.shape == shape and values.dtype == kind
         if not sound or (values.size and not least <= values.min() <= values.max() <= most):
             raise SurefootError(f"The kernel head's {name} are damaged. Fit it again.")
-    if (weights["starts"] + weights["lengths"]).max() > rows or weights["tags"].min() < 0 <= weights[
-        "tags"
-    ].max():
+    partly_tagged = weights["tags"].min() < 0 <= weights["tags"].max()
+    if partly_tagged or (weights["starts"] + weights["lengths"]).max() > rows:
         raise SurefootError("The kernel head's plans or tags are damaged. Fit it again.")
 
 

@@ -194,9 +194,7 @@ def _log(
     clocks += [counter for counter in spare if counter is not None and counts_up(counter, named)]
     verdicts = np.zeros(len(named), bool)
     if choice.success:
-        verdicts = sheet.translate(
-            choice.success, lambda text: text.lower().startswith(_VERDICTS), ""
-        ).astype(bool)
+        verdicts[:] = sheet.translate(choice.success, lambda text: text.lower().startswith(_VERDICTS), "")
     marks = np.full(len(named), Outcome.UNKNOWN.value, object) if marks is None else marks
     return Log(named, clocks, np.searchsorted(sheet.repeats, sheet.lines), marks, verdicts)
 

@@ -103,9 +103,8 @@ def read_sheet(file: Path, recognised: Callable[[Sequence[str]], int]) -> Sheet:
     """Read a file whose header is the line with the most `recognised` names."""
     try:
         with file.open(encoding="utf-8-sig", newline="") as stream:
-            start, delimiter, header = _find_header(
-                list(islice(_lines(stream, file), _TITLE_LINES)), recognised, file
-            )
+            top = list(islice(_lines(stream, file), _TITLE_LINES))
+            start, delimiter, header = _find_header(top, recognised, file)
             stream.seek(0)
             below = islice(_lines(stream, file), start + 1, None)
             reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)

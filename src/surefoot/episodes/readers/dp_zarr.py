@@ -86,11 +86,8 @@ class _Buffer:
         if not ends.size:
             raise SurefootError(f"{self.path} holds no episodes.")
         self.allowance.spend(episodes=ends.size)
-        if (
-            ends.ndim != 1
-            or ends.dtype.kind not in "iu"
-            or (np.diff(ends.astype(np.int64), prepend=0) < 1).any()
-        ):
+        whole = ends.ndim == 1 and ends.dtype.kind in "iu"
+        if not whole or (np.diff(ends.astype(np.int64), prepend=0) < 1).any():
             raise SurefootError(
                 f"{self.path}: {_ENDS} must be positive whole numbers that rise. Restore it from a copy."
             )

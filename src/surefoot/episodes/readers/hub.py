@@ -95,10 +95,8 @@ class Address:
 def _needed(names: Sequence[str], where: str) -> tuple[str, list[str]]:
     """Among a folder's files, the path of its one recording, and patterns for the files to fetch."""
     if INFO in names:
-        return ".", [
-            "meta/*",
-            "data/*.parquet" if any(name.startswith("data/") for name in names) else "*.parquet",
-        ]
+        tables = "data/*.parquet" if any(name.startswith("data/") for name in names) else "*.parquet"
+        return ".", ["meta/*", tables]
     if any(mark in names for mark in _FOLDER_MARKS):
         return ".", ["*"]
     if names == ["."]:
@@ -108,11 +106,8 @@ def _needed(names: Sequence[str], where: str) -> tuple[str, list[str]]:
         name.removesuffix(f"/{mark}") for name in names for mark in _FOLDER_MARKS if name.endswith(f"/{mark}")
     ]
     folders = [folder for folder in folders if not any(folder.startswith(f"{other}/") for other in folders)]
-    if (
-        not folders
-        and len(files) > 1
-        and all("/" not in name and name.lower().endswith(_PARTS) for name in files)
-    ):
+    are_parts = all("/" not in name and name.lower().endswith(_PARTS) for name in files)
+    if are_parts and len(files) > 1 and not folders:
         return ".", [glob.escape(name) for name in files]
     if len(found := [*folders, *files]) == 1:
         return found[0], [f"{glob.escape(found[0])}*"]

@@ -60,9 +60,8 @@ def members_of(file: Path) -> dict[str, Member]:
             with archive.open(entry) as stream:
                 shape, _, dtype = _header(stream)
                 size = entry.file_size - stream.tell()
-            if min(shape, default=0) < 0 or (
-                not dtype.hasobject and math.prod(shape) * dtype.itemsize != size
-            ):
+            fits = dtype.hasobject or math.prod(shape) * dtype.itemsize == size
+            if min(shape, default=0) < 0 or not fits:
                 raise ValueError(f"{entry.filename} claims the shape {shape}, and holds {size:,} bytes")
             members[entry.filename.removesuffix(".npy")] = Member(file, entry.filename, shape, dtype)
     return members

@@ -90,9 +90,8 @@ def _config(transformers: Any, folder: Path) -> Any:
     if (kind := stated.get("model_type")) not in _ARCHITECTURES:
         raise ValueError(f"it is a {kind}")
     own = transformers.AutoConfig.for_model(kind).to_dict().keys() - transformers.PreTrainedConfig().to_dict()
-    return transformers.AutoConfig.for_model(
-        kind, **{key: stated[key] for key in own & stated.keys() - _DERIVED}
-    )
+    settings = {key: stated[key] for key in own & stated.keys() - _DERIVED}
+    return transformers.AutoConfig.for_model(kind, **settings)
 
 
 @cache

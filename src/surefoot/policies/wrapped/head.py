@@ -41,9 +41,8 @@ class WrappedPolicy(Policy):
         same = (
             np.array_equal(chunks[0], chunks[-1], equal_nan=True) if count > 1 else self.source.deterministic
         )
-        return type(self)(
-            self.settings.but(shape=chunks.shape[1:], deterministic=same), self.source
-        ), chunks.shape[2]
+        settings = self.settings.but(shape=chunks.shape[1:], deterministic=same)
+        return type(self)(settings, self.source), chunks.shape[2]
 
     def propose(self, observation: Observation, request: Request, draws: Draws) -> Proposal:
         raw, previous = (

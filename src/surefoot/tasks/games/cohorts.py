@@ -35,11 +35,9 @@ class _Variant:
         return self.train if split == "train" else self.other
 
 
-_MAZE, _SNAKE, _DOOM = (
-    ("maze", "surefoot/Maze-v0"),
-    ("snake", "surefoot/Snake-v0"),
-    ("shooting", "surefoot/Doom-v0"),
-)
+_MAZE = "maze", "surefoot/Maze-v0"
+_SNAKE = "snake", "surefoot/Snake-v0"
+_DOOM = "shooting", "surefoot/Doom-v0"
 _MAZE8 = {"size": 8, "style": "tree", "deadline": 32}
 _MAZE16 = {"size": 16, "style": "tree", "deadline": 160}
 _MAZE50 = {"size": 50, "style": "corridor", "deadline": 800}

@@ -133,9 +133,8 @@ class Slalom(gym.Env[Array, Array]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._course.reset(seed=[int(self.np_random.integers(2**63)) if seed is None else seed])[0][
-            0
-        ], {}
+        joints, _ = self._course.reset(seed=[int(self.np_random.integers(2**63)) if seed is None else seed])
+        return joints[0], {}
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         joints, reward, ended, _, info = self._course.step(action)
