@@ -2,10 +2,10 @@
 
 import typer
 from common import HORIZONS, PLANTS, print_table, rate, slalom
+from slalom_paths import share_above
 
 import surefoot
 from surefoot.base.statistics import difference
-from surefoot.tasks.slalom.measures import share_above
 
 HARD = {"gust": 0.08, "gain": 0.85, "lag": 0.05, "delay": 1}
 

@@ -10,13 +10,14 @@ from functools import cache
 import numpy as np
 import typer
 from common import PLANTS, mean_and_interval, print_table, slalom
+from slalom_paths import plan_miss, share_above, sideways_speed
 
 import surefoot
 from surefoot.evaluation.drift import DriftLaw, measured_drift
 from surefoot.evaluation.forks import Windows, forked, probe, visits
 from surefoot.tasks.slalom import arm
 from surefoot.tasks.slalom.course import DT
-from surefoot.tasks.slalom.measures import Geometry, clean_routes, plan_miss, share_above, sideways_speed
+from surefoot.tasks.slalom.measures import Geometry, clean_routes
 
 # What is played: its settings, and the reference's success and share above the first post, in per cent.
 WAYS = {

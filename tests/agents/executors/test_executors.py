@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import surefoot
+from benchmarks.slalom_paths import share_above
 from surefoot import SurefootError
 from surefoot.agents.executors import EXECUTORS, Stage
 from surefoot.agents.executors.track import HEADROOM
 from surefoot.policies.policy import Proposal
-from surefoot.tasks.slalom.measures import share_above
 
 HARD = {"gust": 0.08, "gain": 0.85, "lag": 0.05, "delay": 1}
 

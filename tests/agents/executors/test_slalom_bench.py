@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import surefoot
+from benchmarks.slalom_paths import plan_miss, share_above, sideways_speed
 from surefoot.evaluation.drift import DriftLaw, measured_drift
 from surefoot.evaluation.forks import Windows, forked, probe, visits
 from surefoot.tasks.slalom import arm
 from surefoot.tasks.slalom.course import DT
-from surefoot.tasks.slalom.measures import Geometry, clean_routes, plan_miss, share_above, sideways_speed
+from surefoot.tasks.slalom.measures import Geometry, clean_routes
 
 
 @pytest.fixture(scope="module")

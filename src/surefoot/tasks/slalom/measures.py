@@ -1,10 +1,9 @@
-"""What is measured of the slalom's routes and of the cup's paths. Lengths are in metres."""
+"""The slalom's clean routes, and what is measured of them. Lengths are in metres."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.base.types import Array
 from surefoot.episodes.model import Episode, Episodes, Schema
 from surefoot.tasks.slalom import arm
 from surefoot.tasks.slalom.course import DT, FINISH, LINE, START, TOUCH, Operators, clearance
@@ -43,24 +42,3 @@ def clean_routes(operators: Operators) -> Episodes:
         for i, route in enumerate(operators.routes)
     )
     return Episodes(tuple(episodes), Schema(observation_names=("q1", "q2"), action_names=("u1", "u2")))
-
-
-def share_above(episodes: Episodes, post: float) -> float:
-    """The mix of routes: the share of episodes that were above the line when nearest to this post's x."""
-    paths = [arm.cup(episode.observations) for episode in episodes]
-    return float(np.mean([path[np.abs(path[:, 0] - post).argmin(), 1] > LINE for path in paths]))
-
-
-def sideways_speed(episodes: Episodes, starts: Array, lengths: Array) -> float:
-    """The cup's net travel across the line in a step, over windows of frames. Dithering cancels it."""
-    steps, heights = np.minimum(lengths, episodes.remaining[starts] - 1), arm.cup(episodes.observations)[:, 1]
-    return float(np.abs(heights[starts + steps] - heights[starts]).sum() / steps.sum())
-
-
-def plan_miss(joints: Array, chunks: Array, routes: Array, operators: Operators) -> float:
-    """The mean distance between where (B, H, 2) chunks lead and where their routes' operators would go."""
-    ends = [
-        arm.cup(joints + DT * commands.sum(axis=1))
-        for commands in (chunks, operators.plan(joints, routes, chunks.shape[1]))
-    ]
-    return float(np.linalg.norm(ends[0] - ends[1], axis=1).mean())
