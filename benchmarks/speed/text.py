@@ -19,7 +19,7 @@ def prepare(given):
     import transformers
 
     import surefoot
-    from surefoot.critics.games.textual import texts_of
+    from surefoot.critics.text.paths import texts_of
     from surefoot.episodes.views import Views
 
     if not (scratch() / "taught").exists():
@@ -51,9 +51,9 @@ def separate(model):
     import numpy as np
     import torch
 
-    from surefoot.critics.games.textual import TextualModel
+    from surefoot.critics.text.model import TextModel
 
-    class Separate(TextualModel):
+    class Separate(TextModel):
         def ends(self, trees):
             paths = [torch.tensor(np.r_[tree.trunk, branch]) for tree in trees for branch in tree.branches]
             # Causal attention needs no mask for padding on the right.

@@ -1,4 +1,7 @@
-"""The head that both backbones of a game model end in. The design is NanoJev's (MIT)."""
+"""What both backbones of a game model do, and the head that they end in. The design is NanoJev's (MIT)."""
+
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -6,6 +9,8 @@ from torch import Tensor, nn
 
 from surefoot.base.networks import Network, tensor
 from surefoot.base.types import Array
+from surefoot.critics.settings import Kind
+from surefoot.episodes.views import Views
 
 _SET_WIDTH, _SET_HEADS = 128, 4
 
@@ -16,6 +21,18 @@ class Headed(Network):
     With h the normalised state and z = Linear(h), a Boolean's logit is z. A Choice adds what each candidate
     makes of the others, which starts at zero.
     """
+
+    def read(
+        self, views: Views, asked: Array, kind: Kind, most_questions: int, most_tokens: int
+    ) -> Iterator[tuple[Array, Tensor]]:
+        """Put one question to each view, about its (N, K) `asked` moves.
+
+        Yields each microbatch's indices, and its (n, K) logits, which are −inf for the other moves.
+        """
+        raise NotImplementedError
+
+    def save_into(self, folder: Path) -> None:
+        raise NotImplementedError
 
     def add_head(self, width: int) -> None:
         self.norm = nn.LayerNorm(width)

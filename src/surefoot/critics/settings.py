@@ -9,6 +9,7 @@ from surefoot.critics.experience import Experience
 from surefoot.features.encoder import Encoder
 
 Loss = Literal["brier", "ce", "paired_brier_pg"]
+Kind = Literal["boolean", "choice"]  # of a question that is put to a game model
 
 
 class Training(Settings):

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from surefoot.base.networks import Standardise, tensor
 from surefoot.base.types import Array
 from surefoot.critics.critic import WEIGHTS
-from surefoot.critics.games.backbone import Kind, Limits
 from surefoot.critics.games.settings import Task
 from surefoot.critics.head import Headed
+from surefoot.critics.settings import Kind
 from surefoot.episodes.views import Views
 
 _WIDTH, _LAYERS = 128, 3
@@ -53,9 +53,11 @@ class CompactModel(Headed):
             assert isinstance(scale, Standardise)
             scale.fit(rows)
 
-    def read(self, views: Views, asked: Array, kind: Kind, limits: Limits) -> Iterator[tuple[Array, Tensor]]:
-        for start in range(0, len(views), limits.questions):
-            part = np.arange(start, min(start + limits.questions, len(views)))
+    def read(
+        self, views: Views, asked: Array, kind: Kind, most_questions: int, most_tokens: int
+    ) -> Iterator[tuple[Array, Tensor]]:
+        for start in range(0, len(views), most_questions):
+            part = np.arange(start, min(start + most_questions, len(views)))
             inputs = self._inputs(views if len(part) == len(views) else views[part], asked[part])
             order = np.concatenate([places for places, _ in inputs.values()]).argsort()
             rows = {task: rows for task, (_, rows) in inputs.items()}

@@ -15,10 +15,12 @@ from surefoot.base.types import Array, Location
 from surefoot.base.weights import read_weights, restoring
 from surefoot.critics.critic import WEIGHTS, Critic, Part
 from surefoot.critics.experience import Experience
-from surefoot.critics.games.backbone import Kind, Limits, Reads
 from surefoot.critics.games.compact import CompactModel
 from surefoot.critics.games.settings import COMPACT, ModelSettings
-from surefoot.critics.games.textual import TextualModel, texts_of
+from surefoot.critics.head import Headed
+from surefoot.critics.settings import Kind
+from surefoot.critics.text.model import TextModel
+from surefoot.critics.text.paths import texts_of
 from surefoot.episodes.observations import Observation
 from surefoot.episodes.views import Views
 
@@ -30,7 +32,7 @@ class GameModel(Critic):
 
     settings: ModelSettings
 
-    def __init__(self, settings: ModelSettings, reader: Reads) -> None:
+    def __init__(self, settings: ModelSettings, reader: Headed) -> None:
         super().__init__(settings)
         self.reader = reader
 
@@ -41,8 +43,7 @@ class GameModel(Critic):
         if training.backbone != COMPACT:
             tasks = (np.flatnonzero(views.tasks == task) for task in settings.tasks)
             some = np.concatenate([rows[:: len(rows) // _TOKENIZER_VIEWS + 1] for rows in tasks])
-            texts = texts_of(views[some])
-            return cls(settings, TextualModel.create(training, texts, training.seed))
+            return cls(settings, TextModel.create(training, texts_of(views[some]), training.seed))
         with seeded(training.seed):
             compact = CompactModel(settings.tasks)
         compact.fit_scales(views)
@@ -51,7 +52,7 @@ class GameModel(Critic):
     @classmethod
     def restore(cls, settings: ModelSettings, folder: Path) -> "GameModel":
         if settings.training.backbone != COMPACT:
-            return cls(settings, TextualModel.restore(settings.training, folder))
+            return cls(settings, TextModel.restore(settings.training, folder))
         with seeded(0), restoring(folder):
             compact = CompactModel(settings.tasks)
             compact.load(read_weights(folder / WEIGHTS))
@@ -81,13 +82,11 @@ class GameModel(Critic):
         return known.get(observation["task"][0], Experience(successes=(), failures=())) if known else None
 
     def ask(self, views: Views, asked: Array, kind: Kind) -> Iterator[tuple[Array, Tensor]]:
-        """The logits of each view's asked moves, in microbatches, as `Reads.read` yields them."""
+        """The logits of each view's asked moves, in microbatches, as `Headed.read` yields them."""
         training = self.settings.training
         most = training.microbatch_questions
-        limits = Limits(
-            most if torch.is_grad_enabled() else max(most // 2, 1), training.max_microbatch_tokens
-        )
-        return self.reader.read(views, asked, kind, limits)
+        most = most if torch.is_grad_enabled() else max(most // 2, 1)
+        return self.reader.read(views, asked, kind, most, training.max_microbatch_tokens)
 
     @torch.inference_mode()
     def answer(self, views: Views, asked: Array, kind: Kind) -> Array:

@@ -3,7 +3,7 @@
 The design is NanoJev's (TianyuCodings/NanoJev, MIT).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,14 +15,17 @@ from torch import Tensor
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.networks import seeded
+from surefoot.base.types import Array
 from surefoot.critics.critic import WEIGHTS
 from surefoot.critics.head import Headed
+from surefoot.critics.settings import Kind
 from surefoot.critics.text.backbones import longest_path, open_pretrained, open_saved
 from surefoot.critics.text.packing import encode
-from surefoot.critics.text.paths import Question
+from surefoot.critics.text.paths import Question, questions_of
 from surefoot.critics.text.settings import SMALL, TextSettings
 from surefoot.critics.text.small import small_backbone
 from surefoot.critics.text.trees import Reader, Tree, within_budget
+from surefoot.episodes.views import Views
 
 _CONFIG, _TOKENIZER = "backbone_config", "tokenizer"
 
@@ -59,6 +62,16 @@ class TextModel(Headed):
         sizes = np.array([len(question.candidates) for question in questions])
         is_choice = np.array([[question.kind == "choice"] for question in questions])
         return self.head(ends, np.arange(sizes.max()) < sizes[:, None], is_choice)
+
+    def read(
+        self, views: Views, asked: Array, kind: Kind, most_questions: int, most_tokens: int
+    ) -> Iterator[tuple[Array, Tensor]]:
+        questions = questions_of(views, asked, kind)
+        for group in self.microbatches(questions, most_questions, most_tokens):
+            packed = self([questions[index] for index in group])  # the asked moves come first
+            columns = torch.tensor(np.maximum(asked[group].cumsum(axis=1) - 1, 0), device=self.device)
+            unasked = torch.tensor(~asked[group], device=self.device)
+            yield np.array(group), packed.gather(1, columns).masked_fill(unasked, -torch.inf)
 
     def ends(self, trees: Sequence[Tree]) -> Tensor:
         """(paths, width) the hidden states at which the trees' paths end."""

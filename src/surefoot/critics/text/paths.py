@@ -3,10 +3,14 @@
 A path is three separately tokenised pieces (state, instructions, candidate) and the EOS token.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias, get_args
 
 from surefoot.base.errors import SurefootError
+from surefoot.base.types import Array
+from surefoot.critics.settings import Kind
+from surefoot.episodes.views import Views
 from surefoot.tasks.games.game import check_texts
 
 Pieces: TypeAlias = tuple[str, ...]
@@ -22,11 +26,11 @@ class Question:
     """A Choice asks which candidate to play. A Boolean asks, of each one, whether playing it succeeds."""
 
     state: str
-    kind: Literal["boolean", "choice"]
+    kind: Kind
     candidates: tuple[tuple[str, str], ...]  # (id, description)
 
     def __post_init__(self) -> None:
-        if self.kind not in ("boolean", "choice"):
+        if self.kind not in get_args(Kind):
             raise SurefootError(f"A question's kind must be boolean or choice (got {self.kind!r}).")
         if not self.candidates:
             raise SurefootError("A question needs at least one candidate.")
@@ -46,3 +50,20 @@ class Question:
 
     def paths(self) -> list[Pieces]:
         return [self.trunk() + branch for branch in self.branches()]
+
+
+def questions_of(views: Views, asked: Array, kind: Kind) -> list[Question]:
+    return [
+        Question(state, kind, tuple(zip(moves[wanted], descriptions[wanted], strict=True)))
+        for state, moves, descriptions, wanted in zip(
+            views.states, views.moves, views.descriptions, asked, strict=True
+        )
+    ]
+
+
+def texts_of(views: Views) -> Iterator[str]:
+    """What a new tokenizer learns from: every piece of both kinds of question."""
+    for kind in get_args(Kind):
+        for question in questions_of(views, views.offered, kind):
+            yield from question.trunk()
+            yield from (piece for branch in question.branches() for piece in branch)
