@@ -6,6 +6,7 @@ success rates comes from 200 courses on one data set.
 
 from collections import defaultdict
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import typer
@@ -14,7 +15,7 @@ from slalom_paths import plan_miss, share_above, sideways_speed
 
 import surefoot
 from surefoot.evaluation.drift import DriftLaw, measured_drift
-from surefoot.evaluation.forks import Windows, forked, probe, visits
+from surefoot.evaluation.forks import Windows, forked, probe
 from surefoot.tasks.slalom import arm
 from surefoot.tasks.slalom.course import DT
 from surefoot.tasks.slalom.measures import Geometry, clean_routes
@@ -82,6 +83,21 @@ class Bench:
         return played, self.at_fork(played)
 
 
+class Visits(NamedTuple):
+    """How an agent met forks in its own episodes."""
+
+    per_episode: float
+    length: float  # steps
+    draws: float  # decisions taken in a visit
+
+
+def visits(played, at_fork):
+    windows, parts = Windows.where(at_fork, played), np.split(at_fork, np.cumsum(played.lengths)[:-1])
+    draws = sum(part[episode.decisions.steps].sum() for part, episode in zip(parts, played, strict=True))
+    count = max(len(windows), 1)
+    return Visits(len(windows) / len(played), windows.lengths.sum() / count, draws / count)
+
+
 def fork_measures(bench):
     """Each measure's name, reference and value."""
     routes = clean_routes(OPERATORS)
@@ -91,7 +107,7 @@ def fork_measures(bench):
     yield "Their mean length", 7.4, windows.lengths.mean()
     yield "The shortest", 4, windows.lengths.min()
     yield "The longest", 10, windows.lengths.max()
-    met = {horizon: visits(*reversed(bench.probed(horizon=horizon))) for horizon in (1, 4, 8, 12)}
+    met = {horizon: visits(*bench.probed(horizon=horizon)) for horizon in (1, 4, 8, 12)}
     yield "Windows visited in a course, H = 1", 4.7, met[1].per_episode
     yield "Their length", 7.9, met[1].length
     for horizon, reference in zip(met, (7.9, 2.0, 1.0, 0.7), strict=True):

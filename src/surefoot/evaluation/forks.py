@@ -35,18 +35,6 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def only(self, kept: Array) -> "Windows":
-        return Windows(self.starts[kept], self.lengths[kept])
-
-
-@dataclass(frozen=True)
-class Visits:
-    """How an agent met forks in its own episodes."""
-
-    per_episode: float
-    length: float  # steps
-    draws: float  # decisions taken in a visit
-
 
 def probe(policy: Policy, episodes: Episodes, count: int, length: int, seed: int = 0) -> Proposal:
     """The candidates that it would offer at every frame."""
@@ -79,26 +67,15 @@ def forked(proposal: Proposal, actions: Actions, observations: Array) -> Array:
     return np.asarray(1 - majority > _MINORITY - 1e-9)
 
 
-def visits(at_fork: Array, played: Episodes) -> Visits:
-    """`at_fork` has an entry for each frame of the episodes that an agent played."""
-    windows, offsets = Windows.where(at_fork, played), np.cumsum(played.lengths) - played.lengths
-    draws = sum(
-        at_fork[at + e.decisions.steps].sum() for at, e in zip(offsets, played, strict=True) if e.decisions
-    )
-    count = max(len(windows), 1)
-    return Visits(len(windows) / len(played), float(windows.lengths.sum() / count), float(draws / count))
-
-
 def pauses(episodes: Episodes, actions: Actions) -> Windows:
     """Where the recordings stand still for three steps or more, and then go on."""
-    travel = actions.travel(
-        episodes.observations, Plans.of(episodes).chunks(np.arange(episodes.frames), 2)[0]
-    )
+    chunks, _ = Plans.of(episodes).chunks(np.arange(episodes.frames), 2)
+    travel = actions.travel(episodes.observations, chunks)
     speeds = np.linalg.norm((travel[:, 1] - travel[:, 0]) * actions.route_units, axis=1)
-    windows = Windows.where(
-        speeds <= _STILL * np.linalg.norm(actions.step_size * actions.route_units), episodes
-    )
-    return windows.only((windows.lengths >= 3) & (windows.lengths < episodes.remaining[windows.starts]))
+    usual = np.linalg.norm(actions.step_size * actions.route_units)
+    still = Windows.where(speeds <= _STILL * usual, episodes)
+    kept = (still.lengths >= 3) & (still.lengths < episodes.remaining[still.starts])
+    return Windows(still.starts[kept], still.lengths[kept])
 
 
 def steps_to_leave(chunks: Array, actions: Actions, observations: Array) -> Array:

@@ -6,7 +6,7 @@ import pytest
 import surefoot
 from benchmarks.slalom_paths import plan_miss, share_above, sideways_speed
 from surefoot.evaluation.drift import DriftLaw, measured_drift
-from surefoot.evaluation.forks import Windows, forked, probe, visits
+from surefoot.evaluation.forks import Windows, forked, probe
 from surefoot.tasks.slalom import arm
 from surefoot.tasks.slalom.course import DT
 from surefoot.tasks.slalom.measures import Geometry, clean_routes
@@ -79,9 +79,11 @@ def test_the_clean_routes_have_ten_fork_windows(tagged, operators):
 def test_deciding_inside_a_fork_dithers(tagged, slalom, horizon, draws, changes, speed):
     result = surefoot.rollout(tagged, slalom, 60, horizon=horizon)
     inside = at_fork(tagged, result.played)
-    assert visits(inside, result.played).draws == pytest.approx(draws, rel=0.2)
-    assert result.route_changes == pytest.approx(changes, rel=0.4)
     windows = Windows.where(inside, result.played)
+    assert (inside & (result.played.steps % horizon == 0)).sum() / len(windows) == pytest.approx(
+        draws, rel=0.2
+    )
+    assert result.route_changes == pytest.approx(changes, rel=0.4)
     assert 100 * sideways_speed(result.played, windows.starts, windows.lengths) == pytest.approx(
         speed, abs=0.12
     )
