@@ -3,7 +3,7 @@
 import math
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -54,11 +54,8 @@ class Agent(Parts):
         """
         seed = int(np.random.default_rng().integers(2**63)) if seed is None else check_seed(seed)
         box, live = hasattr(action_space, "low"), self.live
-        live.start = (
-            np.array([seed]),
-            deadline,
-            np.c_[action_space.low.ravel(), action_space.high.ravel()] if box else None,
-        )
+        limits = np.c_[action_space.low.ravel(), action_space.high.ravel()] if box else None
+        live.start = np.array([seed]), deadline, limits
         live.player = live.state = live.decided = live.success_probability = live.alarm = None
 
     def act(self, observation: Any) -> Any:
@@ -93,10 +90,6 @@ class Agent(Parts):
     def save(self, path: Location, overwrite: bool = False) -> None:
         storage.save(self.live.agent or self, path, overwrite)
 
-    @classmethod
-    def load(cls, path: Location, device: str = "cpu") -> Self:
-        return storage.load(cls, path, device)
-
     def _started(self, observation: Any) -> Player:
         live = self.live
         if live.start is None:
@@ -127,7 +120,7 @@ class Agent(Parts):
 
 def load(path: Location, device: str = "cpu") -> Agent:
     """Open a saved agent, or a game model as one. It runs on the CPU unless `device` says otherwise."""
-    return Agent.load(path, device)
+    return storage.load(Agent, path, device)
 
 
 def _observed(agent: Parts, raw: Any) -> Observation:

@@ -44,10 +44,8 @@ class Screen:
     def faults(self, observations: Array, previous: Array | None, keys: Sizes = ()) -> dict[int, str]:
         """Why each row that is refused cannot be this robot's. `keys` were laid end to end to make them."""
         values, found = observations[:, self._columns].astype(float), dict[int, str]()
-        beyond, before = (
-            np.abs(values) > self._reach,
-            None if previous is None else previous[:, self._columns],
-        )
+        beyond = np.abs(values) > self._reach
+        before = None if previous is None else previous[:, self._columns]
         if before is not None:  # an object may fall for ever
             beyond &= self._posed | (np.abs(values - before) > self._reach)
         shrunk = self._shrunk(values, before)
@@ -130,10 +128,8 @@ class Screen:
         """The usual mistakes, each with the places from which it would be undone."""
         places, fix = np.arange(len(self._names)), f"Give them as recorded, from {self._names[0]} on."
         yield f"The numbers fit the recordings in reverse order. {fix}", places[::-1]
-        yield (
-            f"The numbers fit the recordings with their halves swapped. {fix}",
-            np.roll(places, len(places) // 2),
-        )
+        swapped = np.roll(places, len(places) // 2)
+        yield f"The numbers fit the recordings with their halves swapped. {fix}", swapped
         if are_named(self._names):
             alphabetical = np.argsort([joint(name) for name in self._names]).argsort()
             yield f"The numbers are probably in alphabetical order. {fix}", alphabetical

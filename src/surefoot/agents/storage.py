@@ -41,10 +41,8 @@ def save(agent: Parts, path: Location, overwrite: bool = False) -> None:
     critics: dict[str, Any] = dict.fromkeys(_ROLES)
 
     def settings() -> AgentSettings:
-        plain = {
-            name: getattr(agent, name)
-            for name in ("playing", "fitted_horizon", "encoder", "guard", "history")
-        }
+        names = "playing", "fitted_horizon", "encoder", "guard", "history"
+        plain = {name: getattr(agent, name) for name in names}
         return AgentSettings(proposer=agent.policy.settings, **plain, **critics)
 
     with new_folder(path, "agent", settings, overwrite) as folder:

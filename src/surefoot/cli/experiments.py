@@ -66,7 +66,7 @@ def replay(
 def _report(summary: "Summary", *groupings: str) -> Iterator[RenderableType]:
     against = f"Against {summary.control}"
     for split, by in dict.fromkeys((row.split, row.by) for row in summary.play if row.by in groupings):
-        rows = [row for row in summary.play if (row.split, row.by) == (split, by)]
+        rows = summary.rows(split, by)
         last = "By seed" if by == "all" else "Against random"
         yield f"Success on {split}, in per cent" + (":" if by == "all" else f", by {by}:")
         yield table(

@@ -68,11 +68,8 @@ def advise_on(
     seed: int = 0,
 ) -> Advice:
     """Show the agent some of the episodes as if they were new, and bound its horizon by what it proposes."""
-    actions, longest, fps = (
-        agent.encoder.actions,
-        agent.policy.length,
-        episodes.schema.fps or agent.layout.fps,
-    )
+    actions, longest = agent.encoder.actions, agent.policy.length
+    fps = episodes.schema.fps or agent.layout.fps
     waiting = bounds.from_latency(latency, fps)
     probed = _some(episodes, _SLOW_FRAMES if agent.policy.slow else _PROBED_FRAMES, seed)
     proposal = probe(agent.policy.without(probed.observations), probed, _CANDIDATES, longest, seed)
@@ -125,9 +122,8 @@ def advise_on(
 
 def _some(episodes: Episodes, frames: int, seed: int) -> Episodes:
     """A few episodes at random: at most a tenth, so that the agent is nearly whole without them."""
-    order = generator(seed, "advice").permutation(len(episodes))[
-        : min(-(-len(episodes) // 10), _PROBED_EPISODES)
-    ]
+    count = min(-(-len(episodes) // 10), _PROBED_EPISODES)
+    order = generator(seed, "advice").permutation(len(episodes))[:count]
     kept = order[: np.searchsorted(np.cumsum(episodes.lengths[order]), frames) + 1]
     return episodes.holding(episodes[i].first(_LONGEST_PROBED) for i in np.sort(kept))
 
@@ -143,11 +139,9 @@ def _actual_plant(agent: Agent, recorded: Plant, episodes: Episodes) -> Plant:
 def _executor(
     actions: Actions, hindrance: str | None, lower: int, feasible: bool, waiting: Bound
 ) -> tuple[str, str]:
+    plain = "it plays each chunk as it stands"
     if hindrance:
-        return (
-            "commit",
-            f"it plays each chunk as it stands. Steering to the plan is not advised, as {hindrance}",
-        )
+        return "commit", f"{plain}. Steering to the plan is not advised, as {hindrance}"
     if actions.plant:
         return (
             "track",
@@ -155,9 +149,7 @@ def _executor(
         )
     if not feasible and waiting.steps <= 1:
         return "adaptive", "it commits through forks, and looks again early wherever there is none"
-    return "commit", "it plays each chunk as it stands" + (
-        ", which carries it through forks" if lower > 1 else ""
-    )
+    return "commit", f"{plain}, which carries it through forks" if lower > 1 else plain
 
 
 def _places(forks: Windows, episodes: Episodes) -> tuple[Fork, ...]:

@@ -1,6 +1,6 @@
 """Playing an agent to measure it: one setting, or several on paired seeds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -35,10 +35,8 @@ class SplitRate:
 
     @classmethod
     def of(cls, split: str, episodes: Episodes) -> "SplitRate":
-        won, (tasks, layouts) = (
-            episodes.succeeded,
-            np.array([(e.case.task, e.case.layout) for e in episodes]).T,
-        )
+        won = episodes.succeeded
+        tasks, layouts = np.array([(e.case.task, e.case.layout) for e in episodes]).T
         rate = balanced_rate(won, tasks, layouts)
         by_task = {task: float(won[tasks == task].mean()) for task in dict.fromkeys(tasks.tolist())}
         return cls(split, len(episodes), rate.mean, rate.interval, by_task)
@@ -72,10 +70,8 @@ class Tally(Breakdowns):
 
     @classmethod
     def of(cls, played: Episodes, playing: Playing | None = None) -> "Tally":
-        playing, finished = (
-            playing or Playing(horizon=1),
-            np.array([episode.outcome.known for episode in played]),
-        )
+        playing = playing or Playing(horizon=1)
+        finished = np.array([episode.outcome.known for episode in played])
         if not finished.any():
             played.without_faults()  # names the cause, if they all broke off
             raise SurefootError(f"All {len(played)} episodes were aborted, so there is no rate to give.")
@@ -188,10 +184,8 @@ def rollout(
     `horizon`, `executor`, `controller`, `epsilon`, `spread`, `delay` and `background`.
     """
     world = as_environment(env, cases, splits, env_batch, seed)
-    seeds, agent = (
-        world.seeds(seed, "rollout", _count(episodes, cases)),
-        ready_for(agent, world, device, **playing),
-    )
+    seeds = world.seeds(seed, "rollout", _count(episodes, cases))
+    agent = ready_for(agent, world, device, **playing)
     played = collect(agent, world, seeds, workers, keep_candidates)
     return Rollout(**vars(Tally.of(played, agent.playing)), played=played, agent=agent)
 
@@ -221,31 +215,23 @@ def sweep(
 ) -> Sweep:
     """Play every combination of these settings on the seeds of `rollout`, and compare each with the best."""
     world = as_environment(env, cases, splits, seed=seed)
-    seeds, agent = (
-        world.seeds(seed, "rollout", _count(episodes, cases)),
-        ready_for(agent, world, device, spread=spread),
-    )
-    settings: Iterable[Any] = product(
-        *(dict.fromkeys(each) or [None] for each in (controllers, executors, horizons))
-    )
-    agents = [agent.but(controller=c, executor=x, horizon=h, **playing) for c, x, h in settings]
-    measured = {
-        index: (
-            Tally.of(played, agents[index].playing),
-            Boundaries.of(played.without_faults(), agent.encoder.actions),
-        )
-        for index, played in collect_each(agents, world, seeds, workers, candidates=False)
-    }
-    tallies, boundaries = zip(*(measured[index] for index in range(len(agents))), strict=True)
-    best = max(tallies, key=lambda tally: (tally.success_rate, -tally.draws))
+    seeds = world.seeds(seed, "rollout", _count(episodes, cases))
+    agent = ready_for(agent, world, device, spread=spread)
+    choices: list[Any] = [dict.fromkeys(each) or [None] for each in (controllers, executors, horizons)]
+    agents = [agent.but(controller=c, executor=x, horizon=h, **playing) for c, x, h in product(*choices)]
+    tallies, boundaries = {}, {}
+    for index, played in collect_each(agents, world, seeds, workers, candidates=False):
+        tallies[index] = Tally.of(played, agents[index].playing)
+        boundaries[index] = Boundaries.of(played.without_faults(), agent.encoder.actions)
+    best = max(sorted(tallies), key=lambda index: (tallies[index].success_rate, -tallies[index].draws))
     rows = tuple(
         Row(
             **vars(tally),
-            difference=tally.success_rate - best.success_rate,
-            difference_interval=(0, 0) if tally is best else tally.lead_over(best),
-            paired=tally.pairs_with(best),
-            boundaries=own,
+            difference=tally.success_rate - tallies[best].success_rate,
+            difference_interval=(0, 0) if index == best else tally.lead_over(tallies[best]),
+            paired=tally.pairs_with(tallies[best]),
+            boundaries=boundaries[index],
         )
-        for tally, own in zip(tallies, boundaries, strict=True)
+        for index, tally in sorted(tallies.items())
     )
-    return Sweep(rows, next(row for row, tally in zip(rows, tallies, strict=True) if tally is best), world.id)
+    return Sweep(rows, rows[best], world.id)

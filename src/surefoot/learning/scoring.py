@@ -108,7 +108,7 @@ class Score:
             float(constant.mean()),
             float(timed.mean()),
             left_out,
-            *_warnings(alarm, episodes, lambda: (said.stated, said.steps, said.owners)),
+            *_warnings(alarm, episodes, lambda: said.stated, said),
             clustered_mean(briers - min(constant, timed, key=np.mean), said.owners),
             bool(settings.experience and not settings.experience.skilled),
             int(np.isnan(said.stated).sum()),
@@ -122,10 +122,8 @@ class Score:
     def by_task(cls, model: GameModel, episodes: Episodes, left_out: int = 0) -> "Score":
         """Of a game model's network, with tasks weighing equally and layouts as the independent units."""
         truth, stated, settings = Truth.of(episodes.items), forecast(model, episodes.items), model.settings
-        brier, simple = (
-            truth.brier(stated),
-            (truth.constant(settings.baselines), truth.by_time(settings.baselines)),
-        )
+        brier = truth.brier(stated)
+        simple = truth.constant(settings.baselines), truth.by_time(settings.baselines)
         prior_brier, time_brier = (truth.brier(each).mean for each in simple)
         return cls(
             len(episodes),
@@ -137,11 +135,7 @@ class Score:
             prior_brier,
             time_brier,
             left_out,
-            *_warnings(
-                settings.alarm,
-                episodes,
-                lambda: (stated_odds(model, episodes), episodes.steps, episodes.owners),
-            ),
+            *_warnings(settings.alarm, episodes, lambda: stated_odds(model, episodes), episodes),
             truth.brier(stated, simple[time_brier < prior_brier]).interval,
             stated=Stated(episodes.items, stated, episodes.owners, source=episodes.source),
         )
@@ -206,10 +200,11 @@ def as_critic(critic: AnyCritic, device: str = "cpu") -> Critic:
 
 
 def _warnings(
-    alarm: Alarm | None, episodes: Episodes, said: Callable[[], tuple[Array, Array, Array]]
+    alarm: Alarm | None, episodes: Episodes, stated: Callable[[], Array], decisions: Forecasts | Episodes
 ) -> tuple[Warnings | None, Warnings | None]:
-    """`said` gives what was stated at each decision, its step, and its episode."""
+    """`stated` gives the odds at each of the `decisions`. In a game, every frame is one."""
     if alarm is None or not (new := ~np.isin([e.fingerprint() for e in episodes], alarm.seen)).any():
         return None, None
-    sounded, judged = first_sounded(alarm, *said()), episodes.holding(compress(episodes, new))
+    sounded = first_sounded(alarm, stated(), decisions.steps, decisions.owners)
+    judged = episodes.holding(compress(episodes, new))
     return Warnings.of(sounded[new], judged), Warnings.of(np.full(len(judged), alarm.overdue), judged)

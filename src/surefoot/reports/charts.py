@@ -28,6 +28,10 @@ class Measure:
     colour: str = BLUE
     parts: Sequence[float] = ()  # such as each seed's value
 
+    @classmethod
+    def of_share(cls, name: str, share: float, interval: Interval, colour: str) -> "Measure":
+        return cls(name, 100 * share, (100 * interval[0], 100 * interval[1]), colour)
+
 
 def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (), height: int = 300) -> Spec:
     """The page gives named traces a key of its own, since Plotly's legend fights a narrow chart for room."""
@@ -53,11 +57,8 @@ def axis(title: str = "", **options: Any) -> Spec:
         "gridcolor": "#eceff4",
         "ticklabelstandoff": 4,
     }
-    return (
-        plain
-        | {"title": {"text": text(title), "standoff": 8, "font": {"color": "#5d6879", "size": 12.5}}}
-        | options
-    )
+    label = {"text": text(title), "standoff": 8, "font": {"color": "#5d6879", "size": 12.5}}
+    return plain | {"title": label} | options
 
 
 def per_cent(title: str, lowest: int = 0) -> Spec:
@@ -124,11 +125,8 @@ def rule(along: str, at: float, label: str = "", colour: str = GREY, dash: str =
 def span(start: float, end: float, label: str, colour: str) -> Spec:
     """A shaded range of x."""
     shade = {"type": "rect", "fillcolor": colour + "1c", "line": {"width": 0}, "layer": "below"}
-    return (
-        _across("x", start, end)
-        | shade
-        | {"label": _label(label, colour) | {"textposition": "top center", "yanchor": "top", "padding": 10}}
-    )
+    place = {"textposition": "top center", "yanchor": "top", "padding": 10}
+    return _across("x", start, end) | shade | {"label": _label(label, colour) | place}
 
 
 def forest(
@@ -150,13 +148,8 @@ def forest(
         parts = dots(measure.parts, [row] * len(measure.parts), INK, symbol="line-ns-open", size=14)
         traces += [dot, parts | {"hoverinfo": "skip", "hovertemplate": None}]
     marks = [] if at is None else [rule("x", at)]
-    chart = figure(
-        traces,
-        axis(title, nticks=6),
-        rows([m.name for m in measures]),
-        marks,
-        height or 62 + 30 * len(measures),
-    )
+    height = height or 62 + 30 * len(measures)
+    chart = figure(traces, axis(title, nticks=6), rows([m.name for m in measures]), marks, height)
     beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4, "showarrow": False}
     chart["layout"]["annotations"] = [
         beside | {"y": row, "text": format(measure.value, style)} for row, measure in enumerate(measures)

@@ -113,13 +113,8 @@ def ends(interval: tuple[float, float] | None, sign: str = "") -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Shape):
-        return [
-            value.kind,
-            np.round(np.asarray(value.points, float), 4).tolist(),
-            value.colour,
-            value.size,
-            value.text,
-        ]
+        points = np.round(np.asarray(value.points, float), 4).tolist()
+        return [value.kind, points, value.colour, value.size, value.text]
     if isinstance(value, bytes):
         return f"data:image/jpeg;base64,{b64encode(value).decode()}"
     return vars(value) if is_dataclass(value) else value.tolist()

@@ -106,10 +106,8 @@ def _frames(reel: Reel, height: int, rate: int) -> Iterator[tuple[Image.Image, f
             scaled = picture.resize((round(scale * picture.width), round(scale * picture.height)))
             stage.paste(scaled, ((stage.width - scaled.width) // 2, 0))
         elif not reel.bounds:
-            lines = enumerate(frame.text.split("\n"), 1)
-            _paint(
-                stage, bounds, [Shape("text", [(_MARGIN, 20 * row)], INK, 14, line) for row, line in lines]
-            )
+            for row, line in enumerate(frame.text.split("\n"), 1):
+                _paint(stage, bounds, [Shape("text", [(_MARGIN, 20 * row)], INK, 14, line)])
         image = Image.new("RGB", (_FINE * size[0], _FINE * size[1]), WHITE)
         image.paste(stage, (0, _FINE * _HEAD))
         if decision and decision.lens:
@@ -119,10 +117,8 @@ def _frames(reel: Reel, height: int, rate: int) -> Iterator[tuple[Image.Image, f
             image.paste(ImageOps.expand(close, _FINE, PALE), corner)
         panel = _heading(reel, frame, after is None) + (_bars(decision, _HEAD + height) if decision else [])
         _paint(image, (0, 0, *size), panel)
-        yield (
-            image.reduce(_FINE),
-            max((after.step - frame.step) / reel.fps, 1 / _MP4_RATE) if after else _PAUSE,
-        )
+        seconds = max((after.step - frame.step) / reel.fps, 1 / _MP4_RATE) if after else _PAUSE
+        yield image.reduce(_FINE), seconds
 
 
 def _heading(reel: Reel, frame: Frame, ended: bool) -> list[Shape]:
@@ -165,18 +161,13 @@ def _bars(decision: Decision, top: float) -> list[Shape]:
 
 def _paint(image: Image.Image, bounds: Bounds, shapes: Iterable[Shape]) -> None:
     """As `paint` does in a page. The bounds are fitted in the middle of the image."""
-    pen, corner, extent = (
-        ImageDraw.Draw(image, "RGBA"),
-        np.array(bounds[:2]),
-        np.subtract(bounds[2:], bounds[:2]),
-    )
+    pen = ImageDraw.Draw(image, "RGBA")
+    corner, extent = np.array(bounds[:2]), np.subtract(bounds[2:], bounds[:2])
     scale = (image.size / extent).min()
     for shape in shapes:
         placed = (np.asarray(shape.points) - corner - extent / 2) * scale + np.array(image.size) / 2
-        points, size = (
-            list(map(tuple, placed.tolist())),
-            shape.size * (scale if shape.kind == "band" else _FINE),
-        )
+        points = list(map(tuple, placed.tolist()))
+        size = shape.size * (scale if shape.kind == "band" else _FINE)
         if shape.kind == "area":
             pen.polygon(points, shape.colour)
         elif shape.kind == "text":

@@ -57,7 +57,9 @@ class Environment:
     ) -> None:
         self.id, self.arguments, self.success_key = id, dict(arguments or {}), success_key
         check_deadline(deadline)
-        self.timeout, self.signals = check_timeout(timeout), Signals(success_key)
+        if not timeout >= 0.001:
+            raise SurefootError(f"A timeout must be at least 0.001 seconds, or inf for none (got {timeout}).")
+        self.timeout, self.signals = timeout, Signals(success_key)
         self._origin = _origin(id, self.arguments, success_key)
         self._recipe = Recipe(id, self.arguments | ({"max_episode_steps": deadline} if deadline else {}))
         with self._recipe.first() as env:
@@ -66,10 +68,8 @@ class Environment:
             if self.is_game:
                 refuse("is not for a game, which has its own --env-arg deadline", deadline=deadline)
                 self.hardware = self.in_turn = False
-                self.journal, self.deadline = (
-                    Journal.given(journal, resume),
-                    cast(Game, self.unwrapped).deadline,
-                )
+                self.journal = Journal.given(journal, resume)
+                self.deadline = cast(Game, self.unwrapped).deadline
                 return
             if not isinstance(space, gym.spaces.Box):
                 raise SurefootError(
@@ -204,20 +204,10 @@ def check_deadline(deadline: int | None) -> None:
         raise SurefootError(f"A deadline must be at least 1 step (got {deadline}).")
 
 
-def check_timeout(timeout: float) -> float:
-    if not timeout >= 0.001:
-        raise SurefootError(f"A timeout must be at least 0.001 seconds, or inf for none (got {timeout}).")
-    return timeout
-
-
 def _origin(env: str, arguments: dict[str, Any], success_key: str | None) -> Origin | None:
     """None where an argument is an object that JSON cannot hold, so that the episode cannot be replayed."""
     try:
-        plain = json.loads(json.dumps(arguments, allow_nan=False, default=_listed))
+        plain = json.loads(json.dumps(arguments, allow_nan=False, default=lambda array: array.tolist()))
         return Origin(env=env, arguments=plain, success_key=success_key)
     except (AttributeError, TypeError, ValueError):
         return None
-
-
-def _listed(array: Array) -> Any:
-    return array.tolist()

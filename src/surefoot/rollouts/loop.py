@@ -174,10 +174,8 @@ def by_episode(decisions: list[Decided], size: int) -> list[Decisions | None]:
         return [None] * size
     rows, *fields = (np.concatenate(field) for field in zip(*decisions, strict=True))
     order = np.argsort(rows.astype(np.min_scalar_type(size)), kind="stable")  # small numbers sort by radix
-    fields, edges = (
-        [field.take(order, axis=0) for field in fields],
-        np.bincount(rows, minlength=size).cumsum(),
-    )
+    fields = [field.take(order, axis=0) for field in fields]
+    edges = np.bincount(rows, minlength=size).cumsum()
     return [
         Decisions(*[field[start:end] for field in fields]) if end > start else None
         for start, end in pairwise([0, *edges.tolist()])

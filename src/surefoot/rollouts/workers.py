@@ -54,12 +54,8 @@ def collect_each(
     try:
         for index, played in _Collection(playing, env.id, layout, env.journal).run(workers, env.hardware):
             by_seed = {episode.seed: episode for episode in played}
-            yield (
-                index,
-                Episodes(
-                    tuple(map(by_seed.__getitem__, seeds.tolist())), layout, f"the rollouts in {env.id}"
-                ),
-            )
+            episodes = tuple(by_seed[seed] for seed in seeds.tolist())
+            yield index, Episodes(episodes, layout, f"the rollouts in {env.id}")
     except KeyboardInterrupt:
         if env.journal:
             announce(f"Stopped. The finished episodes are in {env.journal.path}: add --resume to go on.")
@@ -105,14 +101,8 @@ class _Playing:
 
     def key(self, actor: int, block: int, reported: bool) -> str:
         """Names a journal's stores: who played, where, from which seed on, and what was kept and told."""
-        first = int(self.blocks[0][1][0])
-        parts = (
-            self.actors[actor].identity,
-            self.blocks[block][0].identity,
-            first,
-            self.candidates,
-            reported,
-        )
+        who, where = self.actors[actor].identity, self.blocks[block][0].identity
+        parts = who, where, int(self.blocks[0][1][0]), self.candidates, reported
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -158,10 +148,9 @@ class _Collection:
             keys = {self._playing.key(a, b, told): (a, told) for a, b in pairs for told in (False, True)}
             wanted = set(self._seeds)
             for key, stores in self._journal.recall(keys).items():
-                episodes = [episode for store in stores for episode in read_store(store)]
-                self._add(
-                    keys[key][0], [e for e in episodes if e.seed in wanted], keys[key][1] and bool(stores)
-                )
+                actor, told = keys[key]
+                episodes = [e for store in stores for e in read_store(store) if e.seed in wanted]
+                self._add(actor, episodes, told and bool(stores))
         for played in self._played.values():  # with nothing but faults, resuming could never get any further
             if len(played) == len(self._seeds) and all(episode.fault for episode in played.values()):
                 played.clear()

@@ -21,9 +21,8 @@ _SLICE = 0.04  # seconds of waiting for the curve, after which the page may ask 
 
 def app_of(bench: Bench) -> FastAPI:
     app, turn = FastAPI(openapi_url=None, dependencies=[Depends(_same_origin)]), threading.Lock()
-    app.add_middleware(
-        TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]
-    )  # against DNS rebinding
+    # Against DNS rebinding.
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
     knobs = Knobs.model_json_schema()["properties"]
     page = render(
         "web/lab.html",

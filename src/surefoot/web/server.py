@@ -2,8 +2,7 @@
 
 import socket
 import threading
-from contextlib import ExitStack
-from typing import Self
+from contextlib import AbstractContextManager, ExitStack
 
 from surefoot.base.errors import SurefootError, import_extra
 from surefoot.base.progress import announce
@@ -12,7 +11,7 @@ from surefoot.web.bench import CRITIC_BUDGET, Bench
 _HOST = "127.0.0.1"
 
 
-class Lab:
+class Lab(AbstractContextManager["Lab"]):
     """A running lab. Open `address` in a browser, and `close` it, or use it in a `with` block."""
 
     def __init__(self, listener: socket.socket, bench: Bench) -> None:
@@ -34,9 +33,6 @@ class Lab:
         self._server.should_exit = True
         self._thread.join()
         self._bench.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

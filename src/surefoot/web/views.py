@@ -49,11 +49,8 @@ def figures(bench: Bench, setting: Setting) -> dict[str, Spec]:
     points, now = bench.curve(setting, 0), bench.point(setting)
     if not points:
         return {}
-    x, swept, fine = (
-        charts.horizons((1, 2, 4, 8, 16, LONGEST)),
-        [point.horizon for point in points],
-        np.geomspace(1, LONGEST, 60),
-    )
+    x = charts.horizons((1, 2, 4, 8, 16, LONGEST))
+    swept, fine = [point.horizon for point in points], np.geomspace(1, LONGEST, 60)
     window = charts.rule("x", bench.window, "fork window", GREY)
     window["label"]["xanchor"] = "right" if bench.window <= setting.budget else "left"
     budget = charts.rule("x", setting.budget, "budget", INK)
@@ -149,7 +146,5 @@ def _runs(episode: Episode) -> list[tuple[int, int, int]]:
     """The start, end and route of each stretch with one route in force."""
     assert episode.decisions
     first = np.flatnonzero(np.diff(episode.decisions.routes, prepend=-1))
-    starts = episode.decisions.steps[first].tolist()
-    return list(
-        zip(starts, [*starts[1:], len(episode)], episode.decisions.routes[first].tolist(), strict=True)
-    )
+    starts, routes = episode.decisions.steps[first].tolist(), episode.decisions.routes[first].tolist()
+    return list(zip(starts, [*starts[1:], len(episode)], routes, strict=True))

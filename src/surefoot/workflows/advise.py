@@ -40,10 +40,8 @@ def advise(
         agent = fit(
             episodes, head="kernel", horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed
         )
-    agent, played = (
-        shown(as_agent(agent, device), episodes),
-        None if rollouts is None else as_episodes(rollouts),
-    )
+    agent = shown(as_agent(agent, device), episodes)
+    played = None if rollouts is None else as_episodes(rollouts)
     if played:
         played.schema.require_sizes_of(agent.layout, played.source, "the agent")
     return advise_on(episodes, agent, rollouts=played, room=room, latency=latency, seed=seed)

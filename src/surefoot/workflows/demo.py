@@ -110,12 +110,7 @@ def _page(
         ),
     ]
     rates = [
-        Measure(
-            name,
-            100 * each.success_rate,
-            (100 * each.interval[0], 100 * each.interval[1]),
-            BLUE if each is after else GREY,
-        )
+        Measure.of_share(name, each.success_rate, each.interval, BLUE if each is after else GREY)
         for name, each in played.items()
     ]
     reels = reels_of(assorted(after.played, WATCHED), after.played.schema, improved.agent)
@@ -130,10 +125,7 @@ def _page(
             ["Both play the same courses. Blue paths succeeded, and orange ones failed at the cross."],
             scenes=[
                 *paths(f"The policy alone: {rate(before.success_rate)}", before.played),
-                *paths(
-                    f"{_AFTER}: {rate(after.success_rate)}",
-                    after.played,
-                ),
+                *paths(f"{_AFTER}: {rate(after.success_rate)}", after.played),
             ],
         ),
         watch(reels),

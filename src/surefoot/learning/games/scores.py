@@ -70,10 +70,8 @@ def forecast(model: GameModel, episodes: Sequence[Episode]) -> Array:
 
 def stated_odds(model: GameModel, episodes: Episodes) -> Array:
     """The same, as an agent states it."""
-    stated, tasks = (
-        forecast(model, episodes.items),
-        np.array([e.case.task for e in episodes])[episodes.owners],
-    )
+    stated = forecast(model, episodes.items)
+    tasks = np.array([e.case.task for e in episodes])[episodes.owners]
     for task in np.unique(tasks):
         if known := model.experience({"task": np.array([task])}):
             own, steps = tasks == task, episodes.steps[tasks == task]
@@ -87,9 +85,8 @@ def fresh_episodes(model: GameModel, given: Episodes, splits: Sequence[str]) -> 
     if unknown := [split for split in splits if split not in SPLITS]:
         raise SurefootError(f"There is no split {unknown[0]!r}. Choose from {', '.join(SPLITS)}.")
     seen = set(model.settings.seen)
-    if not (
-        fresh := [e for e in given if e.outcome.known and e.case.split in splits and e.case.place not in seen]
-    ):
+    fresh = [e for e in given if e.outcome.known and e.case.split in splits and e.case.place not in seen]
+    if not fresh:
         raise SurefootError(
             f"{given.source} has no finished {' or '.join(splits)} episode on a layout that the model has "
             "not learnt from. Choose another --split, or play other cases."

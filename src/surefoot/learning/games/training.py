@@ -43,12 +43,9 @@ class Fitting:
         device: str = "auto",
     ) -> None:
         self.questions, self._start, self._device = questions, start, pick_device(device)
-        earlier = (
-            start.settings
-            if isinstance(start, GameModel)
-            else start and open_folder(start, "game model", ModelSettings)
-        )
-        earlier = earlier or None
+        earlier = start.settings if isinstance(start, GameModel) else None
+        if start and not isinstance(start, GameModel):
+            earlier = open_folder(start, "game model", ModelSettings)
         usual: dict[str, Any] = {} if questions.taught else {"retention_fraction": 0}
         if questions.taught is questions.played and start is None:
             usual["stage"] = "sft"
@@ -92,8 +89,8 @@ class Fitting:
             target_inferences=trained.target_inferences,
         )
         if training.stage == "critic" and (held_out := self._played("dev", "calibration")):
-            owners = np.repeat(np.arange(len(held_out)), held_out.lengths)
-            model = model.but(alarm=set_alarm(stated_odds(model, held_out), owners, held_out, false_alarms))
+            alarm = set_alarm(stated_odds(model, held_out), held_out.owners, held_out, false_alarms)
+            model = model.but(alarm=alarm)
         return replace(trained, model=model)
 
     def model(self) -> GameModel:

@@ -88,6 +88,9 @@ class Summary:
     folder: str = field(repr=False, compare=False)
     sample: Episodes | None = field(repr=False, compare=False)  # of the declared arm's test, to watch
 
+    def rows(self, split: str, by: str) -> list[PlayRow]:
+        return [row for row in self.play if (row.split, row.by) == (split, by)]
+
 
 def summarize(folder: Location, baselines: Mapping[str, AnyData] | None = None) -> Summary:
     """Compare an experiment's arms. Each of `baselines` is other episodes on the same cases."""

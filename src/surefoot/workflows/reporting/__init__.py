@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from surefoot.agents.agent import Agent
 from surefoot.base.errors import SurefootError
@@ -21,8 +21,6 @@ from surefoot.rollouts.spreading import age
 from surefoot.workflows.reporting.advice import advice_page
 from surefoot.workflows.reporting.episodes import episodes_page
 from surefoot.workflows.reporting.sweep import sweep_page
-
-Watchable: TypeAlias = Rollout | AnyData  # or the result of `play_cases`
 
 _FILMED = 4  # episodes
 
@@ -61,7 +59,7 @@ def report(
 
 
 def video(
-    result: Watchable,
+    result: Rollout | AnyData,
     path: Location,
     *,
     agent: AnyAgent | None = None,
@@ -93,10 +91,8 @@ def _watched(
 ) -> tuple[Episodes, Agent | None, list[Episode]]:
     played = as_episodes(getattr(result, "played", result))
     agent = agent or getattr(result, "agent", None)
-    player, by_name = (
-        None if agent is None else as_agent(agent),
-        {episode.name: episode for episode in played},
-    )
+    player = None if agent is None else as_agent(agent)
+    by_name = {episode.name: episode for episode in played}
     if missing := [name for name in names if name not in by_name]:
         raise SurefootError(
             f"{played.source} has no episode {missing[0]!r}. Its first are {', '.join(list(by_name)[:3])}."

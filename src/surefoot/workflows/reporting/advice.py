@@ -22,18 +22,12 @@ def advice_page(advice: Advice) -> Page:
         detail = "The bounds leave no other choice."
     else:
         detail = f"Any horizon from {lower} to {top} should work. The shortest strays least."
+    too_few = "or it dithers or stalls" if lower > 1 else "it may decide at every step"
+    most = (_steps(upper), "or it strays") if upper else ("No limit", f"in a chunk of {top}")
     facts = [
         Fact("Horizon", _steps(advice.horizon), f"{advice.seconds:.2f} seconds" if advice.seconds else ""),
-        Fact(
-            "At least",
-            _steps(lower),
-            "or it dithers or stalls" if lower > 1 else "it may decide at every step",
-        ),
-        Fact(
-            "At most",
-            _steps(upper) if upper else "No limit",
-            "or it strays" if upper else f"in a chunk of {top}",
-        ),
+        Fact("At least", _steps(lower), too_few),
+        Fact("At most", *most),
         Fact("Executor", advice.executor, f"--executor {advice.executor}"),
     ]
     runs = {
@@ -42,11 +36,7 @@ def advice_page(advice: Advice) -> Page:
     }
     found = f"{some(len(advice.forks), 'fork')} and {some(len(evidence.pauses), 'pause')}"
     sections = [
-        Section(
-            "The range of horizons",
-            [_sentence(advice.upper_reason)],
-            [Chart("", _range(advice))],
-        ),
+        Section("The range of horizons", [_sentence(advice.upper_reason)], [Chart("", _range(advice))]),
         Section(
             "Forks and pauses",
             [

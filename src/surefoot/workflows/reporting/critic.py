@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.episodes.model import Outcome
-from surefoot.learning.improve import Improvement, Round
+from surefoot.learning.improve import Improvement
 from surefoot.learning.reliability import Stated
 from surefoot.learning.scoring import Score
 from surefoot.reports import charts
@@ -28,23 +28,15 @@ def score_page(score: Score, seconds: float = np.inf) -> Page:
     for episode, reel in zip(shown, reels_of(shown, stated.schema, seconds=seconds), strict=True):
         forecasts = list(zip(*(values.tolist() for values in stated.through(indices[episode])), strict=True))
         reels.append(replace(reel, forecasts=forecasts, threshold=stated.threshold))
+    baseline = min(score.prior_brier, score.time_brier)
     facts = [
         Fact("Brier score", f"{score.brier:.3f}", "lower is better"),
-        Fact(
-            "Best baseline",
-            f"{min(score.prior_brier, score.time_brier):.3f}",
-            "a constant, or the time alone",
-        ),
+        Fact("Best baseline", f"{baseline:.3f}", "a constant, or the time alone"),
         Fact("Calibration error", f"{100 * score.ece:.1f} points", "from the real rate, on average"),
     ]
     if score.alarm and score.alarm.recall is not None:
-        facts.append(
-            Fact(
-                "Failures caught",
-                rate(score.alarm.recall),
-                f"{score.alarm.lead_steps:.0f} steps ahead, on average",
-            )
-        )
+        lead = f"{score.alarm.lead_steps:.0f} steps ahead, on average"
+        facts.append(Fact("Failures caught", rate(score.alarm.recall), lead))
     left_out = f" {score.left_out:,} more were left out, as seen or unlabelled." if score.left_out else ""
     detail = (
         f"It was judged on {score.decisions:,} decisions of {score.episodes:,} episodes that it has not seen."
@@ -77,12 +69,10 @@ def improvement_page(result: Improvement, seconds: float) -> Page:
 
 
 def rounds_section(result: Improvement) -> Section:
-    def measure(index: int, played: Round) -> Measure:
-        low, high = played.interval
-        colour = BLUE if played.agent.identity == result.agent.identity else GREY
-        return Measure(f"{index}: {played.plays}", 100 * played.success_rate, (100 * low, 100 * high), colour)
-
-    measures = [measure(*each) for each in enumerate(result.rounds)]
+    measures = []
+    for index, each in enumerate(result.rounds):
+        colour = BLUE if each.agent.identity == result.agent.identity else GREY
+        measures.append(Measure.of_share(f"{index}: {each.plays}", each.success_rate, each.interval, colour))
     said = (
         "Each round plays new episodes. Those that vary or explore take risks on purpose, so that the critic "
         "can learn. The blue one was kept, and the dotted line is where it started."

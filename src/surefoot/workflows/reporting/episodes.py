@@ -58,11 +58,8 @@ def watch(reels: Sequence[Reel], whose: str = "") -> Section:
 def paths(title: str, episodes: Episodes) -> list[Scene]:
     """The first episodes' paths by outcome, if their task has paths and they share a course."""
     shown = [episode for episode in episodes.items[:_MOST_PATHS] if episode.origin == episodes[0].origin]
-    if (
-        not (shown := list(filter(len, shown)))
-        or (first := drawing_of(shown[0])) is None
-        or first.path is None
-    ):
+    shown = list(filter(len, shown))
+    if not shown or (first := drawing_of(shown[0])) is None or first.path is None:
         return []
     lines, crosses = [], []
     for episode in sorted(shown, key=lambda episode: episode.outcome.failed):

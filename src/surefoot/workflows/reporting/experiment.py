@@ -1,7 +1,5 @@
 """The page of `summarize`."""
 
-from collections.abc import Sequence
-
 from surefoot.base.balanced import Estimate
 from surefoot.reports import charts
 from surefoot.reports.charts import Measure
@@ -18,27 +16,18 @@ def experiment_page(summary: Summary, seconds: float) -> Page:
     conclusion, _, detail = summary.verdict.partition(". ")
     facts, sections, primary = [], [], summary.primary
     if primary and (lead := primary.against_control):
-        control = next(row for row in _rows(summary, "test", "all") if row.name == summary.control)
+        control = next(row for row in summary.rows("test", "all") if row.name == summary.control)
         facts = [
-            Fact(
-                "Difference, points",
-                f"{100 * lead.mean:+.1f}",
-                ends(lead.interval, "+"),
-            ),
-            *(
-                Fact(row.name, rate(row.success.mean), ends(row.success.interval))
-                for row in (primary, control)
-            ),
+            Fact("Difference, points", f"{100 * lead.mean:+.1f}", ends(lead.interval, "+")),
+            Fact(primary.name, rate(primary.success.mean), ends(primary.success.interval)),
+            Fact(control.name, rate(control.success.mean), ends(control.success.interval)),
             Fact("Test cases", f"{primary.cases:,}", f"with {some(len(summary.seeds), 'training seed')}"),
         ]
         sections.append(_declared(summary, primary))
-    games = bool(_rows(summary, "test", "game"))
+    games = bool(summary.rows("test", "game"))
     if summary.play:
-        said = (
-            "Every player met the same cases."
-            + games * " Games weigh equally."
-            + " A tick is one training seed."
-        )
+        weighed = " Games weigh equally." if games else ""
+        said = f"Every player met the same cases.{weighed} A tick is one training seed."
         sections.append(Section("Arms side by side", [said], _success(summary, "all")))
     if games:
         sections += [
@@ -77,7 +66,7 @@ def _declared(summary: Summary, primary: PlayRow) -> Section:
 def _success(summary: Summary, by: str) -> list[Chart]:
     drawn = []
     for split, title in _SPLITS.items():
-        rows = _rows(summary, split, by)
+        rows = summary.rows(split, by)
         for group, cases in {row.group: row.cases for row in rows}.items():
             own = [_measure(r.name, r.success, _colour(summary, r.name)) for r in rows if r.group == group]
             chart = charts.forest(own, "Success, %")
@@ -89,13 +78,10 @@ def _success(summary: Summary, by: str) -> list[Chart]:
 def _sizes(summary: Summary) -> Table:
     names = list(dict.fromkeys(row.name for row in summary.play))
     lines: dict[tuple[str, str], list[str | tuple[str, float]]] = {}
-    for row in (row for split in _SPLITS for row in _rows(summary, split, "size")):
+    for row in (row for split in _SPLITS for row in summary.rows(split, "size")):
         cells = lines.setdefault((row.split, row.group), [f"{row.group}, {row.split}", str(row.cases)])
-        reach = (
-            " ({:.0f}–{:.0f})".format(*(100 * end for end in row.success.interval))
-            if row.success.interval
-            else ""
-        )
+        interval = row.success.interval
+        reach = f" ({100 * interval[0]:.0f}–{100 * interval[1]:.0f})" if interval else ""
         cells.append((f"{100 * row.success.mean:.0f}{reach}", row.success.mean))
     return Table(["Map", "Cases", *names], list(lines.values()))
 
@@ -111,18 +97,10 @@ def _briers(summary: Summary) -> list[Chart]:
     return drawn
 
 
-def _rows(summary: Summary, split: str, by: str) -> Sequence[PlayRow]:
-    return [row for row in summary.play if (row.split, row.by) == (split, by)]
-
-
 def _colour(summary: Summary, name: str) -> str:
-    return (
-        ORANGE
-        if name == summary.control
-        else BLUE
-        if summary.primary and name == summary.primary.name
-        else GREY
-    )
+    if name == summary.control:
+        return ORANGE
+    return BLUE if summary.primary and name == summary.primary.name else GREY
 
 
 def _measure(name: str, estimate: Estimate, colour: str, scale: float = 100) -> Measure:

@@ -28,11 +28,20 @@ def sweep_page(sweep: Sweep) -> Page:
         Fact("Executor", best.executor),
         Fact("Worst success", rate(worst.success_rate), _name(worst)),
     ]
-    tagged = best.route_changes is not None
+    costs = "Each decision is a chance to change route, and to jerk the command."
+    if best.route_changes is None:
+        costs += " The routes have no tags, so a sharp turn at a decision counts as a change."
     changes = _against_horizon(sweep, _changes)
     jumps = _against_horizon(sweep, lambda row: row.boundaries.jump, "{}, at a boundary")
     jumps += _against_horizon(sweep, lambda row: row.boundaries.within, "{}, inside a chunk", "dot")
     x = charts.horizons([row.horizon for row in sweep.rows])
+    drawn = [
+        Chart("Route changes", charts.figure(changes, x, charts.axis("In an episode", rangemode="tozero"))),
+        Chart(
+            "Jump in the command",
+            charts.figure(jumps, x, charts.axis("In the action's units", rangemode="tozero")),
+        ),
+    ]
     rows = [
         (
             _name(row),
@@ -46,26 +55,7 @@ def sweep_page(sweep: Sweep) -> Page:
     headings = "Setting", "Success", "Against the best, in points", "Decisions", "Route changes"
     sections = [
         Section("Success against horizon", ["The ring marks the best."], [Chart("", success_chart(sweep))]),
-        Section(
-            "What deciding costs",
-            [
-                "Each decision is a chance to change route, and to jerk the command."
-                + (
-                    " The routes have no tags, so a sharp turn at a decision counts as a change."
-                    * (not tagged)
-                )
-            ],
-            [
-                Chart(
-                    "Route changes",
-                    charts.figure(changes, x, charts.axis("In an episode", rangemode="tozero")),
-                ),
-                Chart(
-                    "Jump in the command",
-                    charts.figure(jumps, x, charts.axis("In the action's units", rangemode="tozero")),
-                ),
-            ],
-        ),
+        Section("What deciding costs", [costs], drawn),
         Section("Every setting", table=Table(headings, rows)),
     ]
     conclusion = f"A horizon of {best.horizon} with {best.way} did best: {rate(best.success_rate)} success."
