@@ -64,7 +64,9 @@ def test_a_games_episodes_are_not_taken_for_a_robots(shell, tmp_path):
     shell.json("cases", "--task", "snake", "--out", tmp_path / "cases.jsonl")
     shell.json("record", "--cases", tmp_path / "cases.jsonl", "--split", "dev", "--out", tmp_path / "games")
     assert shell.json("inspect", tmp_path / "games")["actions"] == "moves"
-    assert "game's episodes" in shell.refusal("fit", tmp_path / "games", "--out", tmp_path / "agent")
+    assert "for a robot's recordings" in shell.refusal(
+        "fit", tmp_path / "games", "--bandwidth", 0.1, "--out", tmp_path / "agent"
+    )
     assert "game's episodes" in shell.refusal("advise", tmp_path / "games")
 
 

@@ -24,7 +24,7 @@ def test_a_saved_wrap_acts_without_ever_seeing_data(source, tmp_path):
     agent = surefoot.load(tmp_path / "agent")
     agent.reset()
     assert [agent.act({"joints": [0, 1], "prompt": "go"}).tolist() for _ in range(7)] == [[0.25, 0.25]] * 7
-    assert agent.playing.horizon == 6
+    assert agent.live.agent.playing.horizon == 6
 
 
 def test_it_is_shown_the_raw_observation_and_plays_in_workers(slalom):

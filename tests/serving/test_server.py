@@ -195,7 +195,7 @@ def test_a_game_model_is_refused(shell, tmp_path):
     mazes = [case for case in surefoot.cases(tasks=["maze"]) if case.size == "8x8"]
     taught = surefoot.record(cases=mazes, workers=1)
     surefoot.train(taught, steps=1, device="cpu").critic.save(tmp_path / "model")
-    assert "not a robot's agent" in shell.refusal("serve", tmp_path / "model", "--port", 0)
+    assert "game's agent cannot be served" in shell.refusal("serve", tmp_path / "model", "--port", 0)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")

@@ -23,7 +23,7 @@ def drive(agent, seeds, paths, ends, limits=None):
     """The (T, B, A) commands along these paths, and for each row the steps at which it decided."""
     player, commands, decisions = agent.player(seeds, None, limits), [], [[] for _ in seeds]
     for step, observations in enumerate(paths):
-        sent, decided = player.act(observations, step < ends)
+        sent, decided = player.act({"state": observations}, step < ends)
         commands.append(sent)
         for row in decided.rows if decided else ():
             decisions[row].append(step)

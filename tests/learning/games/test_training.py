@@ -71,7 +71,7 @@ def test_microbatching_changes_nothing(few, backbone, loss):
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_moves_asked_together_get_the_answers_and_gradients_that_they_get_alone(few, backbone):
     model, material, _ = prepared(few, backbone=backbone)
-    views = material.outcome.views[:: len(material.outcome) // 6]
+    views = Views.within(material.outcome.observation)[:: len(material.outcome) // 6]
     owners, moves = np.nonzero(views.offered)
     alone = views[owners], np.arange(views.offered.shape[1]) == moves[:, None]
     found = []
@@ -88,7 +88,7 @@ def test_the_loss_is_the_declared_mix(few, monkeypatch):
     batches, totals = Batches(material.strata(), 24, seed=0), []
     decisions, lessons = batches.draw("outcome", 1)[0], batches.draw("policy", 1)[0]
     outcome = material.outcome
-    q, y_td = outcome.answer(model, outcome.played[decisions]), run.target.targets(decisions, 3)
+    q, y_td = outcome.answer(model, decisions)[:, 0], run.target.targets(decisions, 3)
     ((_, policy),) = material.policy.losses(model, lessons)
     briers = 0.7 * 2 * (q - outcome.outcomes[decisions]) ** 2 + 0.3 * 2 * (q - y_td) ** 2
     monkeypatch.setattr(Optimiser, "step_over", lambda _, losses: totals.append(sum(losses).item()))
@@ -149,7 +149,7 @@ def test_both_questions_run_on_another_device_and_read_nothing_back(few, backbon
     model.to("meta")
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # `meta` has none
     with OneDevice():
-        asked = material.outcome.ask(model, material.outcome.played[:5])
+        asked = material.outcome.ask(model, np.arange(5))
         for _, values in (*asked, *material.policy.losses(model, np.arange(5))):
             values.sum().backward()
     assert {p.grad.device.type for p in model.parameters() if p.grad is not None} == {"meta"}
@@ -222,7 +222,7 @@ def test_the_kept_checkpoint_has_the_least_development_loss(few):
     losses = trained.development_nll
     assert list(losses) == [0, 20, 40, 60]
     assert trained.selected_step == min(losses, key=losses.get)
-    assert cross_entropy(trained.critic, fitting._material("dev")) == pytest.approx(min(losses.values()))
+    assert cross_entropy(trained.model, fitting._material("dev")) == pytest.approx(min(losses.values()))
 
 
 def test_the_backbone_and_the_head_have_rates_of_their_own(train_only, game_policy):
