@@ -43,10 +43,13 @@ def test_temperature_sharpens_the_routes(temperature, share):
 
 
 def test_the_flow_head_keeps_both_routes_and_survives_saving(tmp_path):
-    agent = surefoot.fit(two_ways(left=0.5), head="flow", updates=200, horizon=4, device="cpu")
+    flags = {"head": "flow", "updates": 200, "horizon": 4, "device": "cpu"}
+    # Only the data's own temperature keeps its mix. The usual one magnifies any lean of the network.
+    mixed = speeds_from_origin(surefoot.fit(two_ways(left=0.5), temperature=1, **flags))
+    assert 0.35 < (mixed < 0).mean() < 0.65
+    agent = surefoot.fit(two_ways(left=0.5), **flags)
     speeds = speeds_from_origin(agent)
     assert (np.abs(speeds) > 0.6).mean() > 0.8
-    assert 0.25 < (speeds < 0).mean() < 0.75
     agent.save(tmp_path / "agent")
     assert np.array_equal(speeds_from_origin(surefoot.load(tmp_path / "agent")), speeds)
 

@@ -84,6 +84,16 @@ class Decisions:
     routes: Array  # (D,) the played candidate's route tag, or -1
     forecasts: Array  # (D,) the probability of success that the agent stated, or NaN
 
+    def check_chances(self, where: str) -> None:
+        chances, played = self.probabilities, self.played
+        chosen = np.where(np.arange(chances.shape[1]) == played[:, None], chances, 0).sum(axis=1)
+        sound = np.isclose(chances.sum(axis=1), 1) & (chances >= 0).all(axis=1) & (chosen > 0)
+        if not sound.all():
+            raise SurefootError(
+                f"{where}, decision {sound.argmin()}: probabilities must sum to 1 and give the played "
+                "candidate a chance. Play the episode again."
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class Episode:

@@ -174,17 +174,6 @@ def require_both_outcomes(episodes: Episodes) -> None:
         )
 
 
-def check_chances(decisions: Decisions, where: str) -> None:
-    chances, played = decisions.probabilities, decisions.played
-    chosen = np.where(np.arange(chances.shape[1]) == played[:, None], chances, 0).sum(axis=1)
-    sound = np.isclose(chances.sum(axis=1), 1) & (chances >= 0).all(axis=1) & (chosen > 0)
-    if not sound.all():
-        raise SurefootError(
-            f"{where}, decision {sound.argmin()}: probabilities must sum to 1 and give the played candidate "
-            "a chance. Play the episode again."
-        )
-
-
 def _likely(decisions: Decisions, width: int, horizon: int) -> tuple[Array, Array]:
     """The played candidate, then the others that had a chance, then the played one again with none."""
     chances, played = decisions.probabilities, decisions.played[:, None]
@@ -207,7 +196,7 @@ def _decisions(episode: Episode, horizon: int, source: str) -> Decisions:
             f"{where} has chunks of {decisions.candidates.shape[2]} steps, and the critic reads {horizon}. "
             f"Use episodes played with --horizon {horizon}."
         )
-    check_chances(decisions, where)
+    decisions.check_chances(where)
     return decisions
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from surefoot.base.errors import SurefootError
 from surefoot.episodes.model import Episode, Episodes, Outcome
-from surefoot.learning.transitions import check_chances
 from surefoot.tasks.games.cases import check_splits
 
 
@@ -17,7 +16,7 @@ def check_episodes(episodes: Episodes) -> None:
             raise SurefootError(f"{where}: {fault}")
         assert episode.decisions is not None
         assert episode.views is not None
-        check_chances(episode.decisions, where)
+        episode.decisions.check_chances(where)
         if episode.policy != first.policy:
             raise SurefootError(
                 f"{where}: all outcomes must come from one continuation policy, but {episode.policy} played "
