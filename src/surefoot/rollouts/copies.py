@@ -159,11 +159,23 @@ class Separate:
         return {STATE: observations, RAW: objects(self._raw)}
 
 
-class InTurn(Separate):
-    """A copy that outlasts its episodes, since a fresh one would begin with the first of them again."""
+class Kept(Separate):
+    """Copies that outlast their block: fresh ones are costly, or would all begin with the same episode."""
+
+    def __init__(
+        self,
+        fleet: Fleet[gym.Env[Any, Any]],
+        layout: Schema,
+        signals: Signals,
+        wiring: Wiring | None,
+        device: str,
+        put_back: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__(fleet, layout, signals, wiring, device)
+        self._put_back = put_back
 
     def close(self) -> None:
-        pass
+        self._put_back()
 
 
 class Hardware(Separate):

@@ -1,6 +1,7 @@
 """Any Gymnasium environment, as a batch of copies that each follow their own seed."""
 
 import json
+import uuid
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -22,16 +23,17 @@ from surefoot.base.types import Array, Location
 from surefoot.episodes.journal import Journal
 from surefoot.episodes.model import GAMES, Episode, Schema
 from surefoot.episodes.origins import Origin
-from surefoot.rollouts.copies import Copies, Fleet, Hardware, InTurn, Separate, Vector
+from surefoot.rollouts.copies import Copies, Fleet, Hardware, Kept, Separate, Vector
 from surefoot.rollouts.games import blocks_of, require_games
 from surefoot.rollouts.loop import Actor, World
 from surefoot.rollouts.recipe import Recipe, is_bare, step_limit
+from surefoot.rollouts.reuse import Reuse, is_heavy
 from surefoot.rollouts.signals import Signals
 from surefoot.rollouts.wiring import Wiring, labelled, observed_names
 from surefoot.tasks.games.cohorts import cases_at
 from surefoot.tasks.games.game import Game
 
-_BATCH, _VECTOR_BATCH = 25, 500
+_HEAVY_BATCH, _BATCH, _VECTOR_BATCH = 3, 25, 500
 _HARDWARE_JOURNAL = "runs/journal"
 
 
@@ -92,13 +94,18 @@ class Environment:
                         self.in_turn = not self.vectorised and self._seeds_itself(env, seed)
                     with blaming((), "the environment"):
                         limit = step_limit(env, ask=True)
+            self.heavy = not (self.hardware or self.vectorised or self._recipe.shares) and is_heavy(env)
         if limit is None:
             raise SurefootError(f"{id} has no step limit. Give one with --deadline STEPS.")
         if deadline and limit < deadline:
             announce(f"The deadline is {limit} steps, not {deadline}: a time limit inside {id} ends it then.")
         self.deadline = limit
         alone = self.hardware or self.in_turn or self._recipe.shares
-        self.batch = _VECTOR_BATCH if self.vectorised else 1 if alone else _BATCH
+        few = 1 if alone else _HEAVY_BATCH if self.heavy else _BATCH
+        self.batch = _VECTOR_BATCH if self.vectorised else few
+        self._owner = uuid.uuid4().hex  # of kept copies, here and in workers
+        if self.heavy:
+            weakref.finalize(self, Reuse.release, self._owner)
         self.journal = Journal.given(journal or (_HARDWARE_JOURNAL if self.hardware else None), resume)
         self.identity = f"{self._origin or (id, self.arguments)!r} {self.deadline}"
         self.identity += f" {success_key}" if success_key else ""
@@ -172,7 +179,10 @@ class Environment:
         if self.hardware:
             return Hardware(self._connected, layout, self.signals, wiring, device)
         if self.in_turn:
-            return InTurn(self._kept, layout, self.signals, wiring, device)
+            return Kept(self._kept, layout, self.signals, wiring, device)
+        if self.heavy:
+            reuse = Reuse.take(self._owner, self._recipe.make)
+            return Kept(reuse.fleet, layout, self.signals, wiring, device, reuse.put_back)
         return Separate(Fleet(self._recipe.make), layout, self.signals, wiring, device)
 
     @cached_property

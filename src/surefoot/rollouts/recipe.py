@@ -13,6 +13,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from surefoot.base.errors import SurefootError
 from surefoot.rollouts.spreading.jobs import pack
+from surefoot.tasks import suites
 
 Env = gym.Env[Any, Any]
 
@@ -34,6 +35,7 @@ class Recipe:
 
     def first(self, noun: str = "environment") -> Env:
         """A copy, whose failure is the user's input to mend."""
+        suites.register(self.id)
         try:
             return self.make()
         except (gym.error.Error, ImportError, TypeError, ValueError) as error:
@@ -79,6 +81,8 @@ class Recipe:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state
+        with suppress(SurefootError):
+            suites.register(self.id)
         if module := self.id.rpartition(":")[0]:
             with suppress(ImportError):  # the spec may not need it
                 importlib.import_module(module)

@@ -15,6 +15,7 @@ from surefoot.rollouts.environment import Environment
 from surefoot.rollouts.games import blocks_of
 from surefoot.rollouts.loop import World
 from surefoot.rollouts.workers import Workers, play_blocks
+from surefoot.tasks import suites
 
 _TOLERANCE = 1e-5  # for another machine's rounding
 
@@ -79,6 +80,7 @@ def _groups(episodes: Episodes) -> list[list[Episode]]:
 def _blocks(recorded: Mapping[int, Episode], schema: Schema) -> Sequence[tuple[World, Array]]:
     first = next(iter(recorded.values()))
     for env in {episode.origin.env for episode in recorded.values() if episode.origin}:
+        suites.register(env)
         require_simulator(env)
     if first.views:
         return blocks_of({seed: episode.case for seed, episode in recorded.items()}, 1)
