@@ -30,7 +30,7 @@ from surefoot.rollouts.recipe import Recipe, is_bare, step_limit
 from surefoot.rollouts.reuse import Reuse, is_heavy
 from surefoot.rollouts.signals import Signals
 from surefoot.rollouts.wiring import Wiring, labelled, observed_names
-from surefoot.tasks.games.cohorts import cases_at
+from surefoot.tasks.games.cohorts import cases_at, seeds_to_learn_on
 from surefoot.tasks.games.game import Game
 
 _HEAVY_BATCH, _BATCH, _VECTOR_BATCH = 3, 25, 500
@@ -160,7 +160,10 @@ class Environment:
     def seeds(self, seed: int, purpose: str, count: int | None) -> Array:
         if count is None:
             raise SurefootError("Say how many to play, with --episodes.")
-        return episode_seeds(seed, purpose, count)
+        seeds = episode_seeds(seed, purpose, count)
+        if self.is_game and purpose == "improve":  # a game model learns nothing from the other splits
+            return np.array(seeds_to_learn_on(self.id, self.arguments, int(seeds[0]), count))
+        return seeds
 
     def blocks(self, seeds: Array) -> Sequence[tuple[World, Array]]:
         """The seeds, cut the same way for any number of workers."""

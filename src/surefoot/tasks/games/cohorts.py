@@ -100,6 +100,14 @@ def cases_at(env_id: str, arguments: Mapping[str, Any], seeds: Iterable[int]) ->
         ]
 
 
+def seeds_to_learn_on(env_id: str, arguments: Mapping[str, Any], start: int, count: int) -> list[int]:
+    """Seeds from `start`: of every four, three on train layouts and one on a dev layout."""
+    with closing(make_game(env_id, arguments)) as game:
+        layout = cache(game.layout)
+        train, dev = _seeds_of("train", layout, start), _seeds_of("dev", layout, start)
+        return [next(dev if number % 4 == 3 else train) for number in range(count)]
+
+
 def _check_count(count: int) -> None:
     if count > MOST_CASES:
         raise SurefootError(f"A cohort may have at most {MOST_CASES:,} cases (got {count:,}). Ask for fewer.")
