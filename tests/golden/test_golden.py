@@ -15,6 +15,7 @@ from surefoot.base.folders import MANIFEST, VERSIONS
 
 pytest.importorskip("transformers")
 NEVER_OPENED = {"demo"}  # it only holds other saved folders
+FIRST_VERSION_ONLY = {"game agent"}  # since then, an agent like any other
 
 
 @pytest.fixture(scope="module", params=sorted(ARCHIVES.glob("*.tar.xz")), ids=lambda archive: archive.name)
@@ -51,5 +52,6 @@ def test_a_newer_version_asks_for_an_upgrade(samples, name, tmp_path):
 
 
 def test_every_kind_of_saved_folder_has_a_sample(samples):
-    kinds = {json.loads(file.read_text())["surefoot"] for file in samples.rglob(MANIFEST)}
-    assert kinds == set(VERSIONS) - NEVER_OPENED
+    manifests = [json.loads(file.read_text()) for file in samples.rglob(MANIFEST)]
+    retired = FIRST_VERSION_ONLY if any(each["version"] > 1 for each in manifests) else set()
+    assert {each["surefoot"] for each in manifests} == set(VERSIONS) - NEVER_OPENED - retired
