@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
-from guides import block, lines
+from guides import block, blocks, lines
 
 import surefoot
 
@@ -36,3 +37,26 @@ def test_latency(follow, agent):
     simulated, background = follow("latency.md")
     assert simulated["success_rate"] >= 0.9
     assert background["episodes"] == 1
+
+
+def test_extending(follow, single_thread):
+    policy, critic, ensemble = blocks("extending.md", "python")
+    assert max(len(policy.splitlines()), len(critic.splitlines())) < 40
+    Path("mixture.py").write_text(policy)
+    Path("plain.py").write_text(f"{critic}\n\n{ensemble}")
+    _, fitted, played, trained, _, improved = follow("extending.md")
+    assert fitted["head"] == "own"
+    assert played["success_rate"] > 0.5
+    assert trained["losses"]["100"] < trained["losses"]["25"]
+    assert [each["plays"] for each in improved["rounds"]] == ["as given", "choosing"]
+
+    agent = surefoot.load("runs/forecasting")
+    assert (type(agent.policy.model).__name__, type(agent.valid_forecaster).__name__) == ("Mixture", "Plain")
+    episode = surefoot.read("runs/played")[7]
+    agent.reset(seed=episode.seed)
+    np.testing.assert_allclose([agent.act(seen) for seen in episode.observations], episode.actions, atol=1e-4)
+
+    chooser = surefoot.train("runs/played", critic="plain.py:Ensemble", discount=1, steps=5).critic
+    surefoot.attach("runs/agent", chooser, choose=True).save("runs/choosing")
+    assert len(surefoot.load("runs/choosing").chooser.members) == 3
+    assert surefoot.rollout("runs/choosing", "surefoot/Slalom-v0", 30, workers=2).faults == 0
