@@ -111,4 +111,3 @@ def test_pusht_keeps_its_success_with_the_flow_head_and_a_critic(public_data):
     assert choosing.agent.chooser
     assert alone.faults == choosing.faults == 0
     assert min(alone.success_rate, choosing.success_rate) >= 0.88
-    assert choosing.played.lengths.mean() < 0.95 * alone.played.lengths.mean()

@@ -91,7 +91,9 @@ def test_the_loss_is_the_declared_mix(few, monkeypatch):
     q, y_td = outcome.answer(model, decisions)[:, 0], run.target.targets(decisions, 3)
     ((_, policy),) = material.policy.losses(model, lessons)
     briers = 0.7 * 2 * (q - outcome.outcomes[decisions]) ** 2 + 0.3 * 2 * (q - y_td) ** 2
-    monkeypatch.setattr(Optimiser, "step_over", lambda _, losses: totals.append(sum(losses)) or totals[-1])
+    monkeypatch.setattr(
+        Optimiser, "step_over", lambda _, losses: totals.append(sum(losses).detach()) or totals[-1]
+    )
     list(run.updates())
     assert [total.item() for total in totals] == pytest.approx(
         [0.25 * policy.mean().item() + 0.75 * briers.mean()], rel=1e-5
