@@ -129,6 +129,6 @@ def _observed(agent: Parts, raw: Any) -> Observation:
     observed = {STATE: state_of(raw, agent.layout, agent.device)[None]}
     if agent.policy.reads_raw:  # perhaps after the caller has reused the original
         observed[RAW] = objects([deepcopy(raw)])
-    elif not isinstance(raw, np.ndarray):
+    elif not isinstance(raw, np.ndarray) or raw.ndim == 3:  # a dictionary, or an image
         observed[RAW] = objects([raw])
     return observed

@@ -1,7 +1,7 @@
 """From an environment's raw observation to the flat numbers that were recorded."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from surefoot.agents.matching import Sizes, places
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
-from surefoot.episodes.cameras import Camera
 from surefoot.episodes.model import Schema
 
 _ANY_CAMERA = {"pixels", "image", "images", "img", "rgb", "camera", "frame", "observation"}
@@ -25,13 +24,17 @@ def with_cameras(numbers: Array, raw: Sequence[Any], layout: Schema, device: str
         return numbers
     from surefoot.episodes.vision import embed
 
+    frames = live_frames(raw, [camera.name for camera in layout.cameras])
+    return np.hstack([numbers, *(embed(camera, frames[camera.name], device) for camera in layout.cameras)])
+
+
+def live_frames(raw: Iterable[Any], cameras: Collection[str]) -> dict[str, Array]:
+    """Copies of the images in each raw observation, under the names of the cameras that were recorded."""
     pictures = [images_of(observation) for observation in raw]
-    keys = [_image_key(camera, list(pictures[0]), len(layout.cameras)) for camera in layout.cameras]
-    seen = [
-        embed(c, np.array([own[key] for own in pictures]), device)
-        for c, key in zip(layout.cameras, keys, strict=True)
-    ]
-    return np.hstack([numbers, *seen])
+    return {
+        name: np.array([own[_image_key(name, list(own), len(cameras))] for own in pictures])
+        for name in cameras
+    }
 
 
 def flatten(observation: Any, layout: Schema) -> Array:
@@ -122,14 +125,14 @@ def _numbers(observation: Any) -> dict[str, Array]:
         raise SurefootError("An observation must be numbers, or a dictionary of them.") from error
 
 
-def _image_key(camera: Camera, keys: list[str], cameras: int) -> str:
+def _image_key(camera: str, keys: list[str], cameras: int) -> str:
     """The image whose name ends as the camera's does, or the only one, if either name says no more."""
-    own, *ends = (re.split(r"[./]", name)[-1] for name in (camera.name, *keys))
+    own, *ends = (re.split(r"[./]", name)[-1] for name in (camera, *keys))
     alike = [key for key, end in zip(keys, ends, strict=True) if end == own]
     if len(alike) == 1 or (len(keys) == cameras == 1 and {own.lower(), ends[0].lower()} & _ANY_CAMERA):
         return (alike or keys)[0]
     raise SurefootError(
-        f"The agent looks through the camera {camera.name}, and the observation has "
+        f"The agent looks through the camera {camera}, and the observation has "
         f"{', '.join(keys) or 'no image'}. Give that image by name, as uint8 of shape (height, width, 3)."
     )
 

@@ -109,6 +109,13 @@ class Parts:
         return self.encoder.layout
 
     @cached_property
+    def cameras(self) -> tuple[str, ...]:
+        """Those whose frames its models read by name."""
+        critics = filter(None, (self.chooser, self.valid_forecaster))
+        own = () if self.policy.reads_raw else self.policy.cameras or ()
+        return tuple(dict.fromkeys([*own, *(name for critic in critics for name in critic.cameras)]))
+
+    @cached_property
     def plays_games(self) -> bool:
         return self.layout == GAMES
 

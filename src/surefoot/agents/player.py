@@ -11,7 +11,7 @@ from surefoot.agents import controllers
 from surefoot.agents.executors import EXECUTORS, Stage
 from surefoot.agents.executors.commit import clipped, step_of
 from surefoot.agents.faults import blame, blaming
-from surefoot.agents.observations import all_finite
+from surefoot.agents.observations import all_finite, live_frames
 from surefoot.agents.parts import Parts
 from surefoot.agents.variation import vary
 from surefoot.agents.watch import Watch
@@ -95,12 +95,15 @@ class Player:
         return self.start(self.choose(rows, self.shown(observation, rows), self.request(rows), self.step))
 
     def shown(self, observation: Observation, rows: Array) -> Observation:
-        """These rows, with what was seen a step earlier."""
+        """These rows, with what was seen a step earlier, and the frames that its models read."""
         before = self.previous or observation
         whole = {**observation, PREVIOUS: before[STATE]}
         if RAW in observation:
             whole[PREVIOUS_RAW] = before.get(RAW, observation[RAW])
-        return whole if len(rows) == len(self._seeds) else take(whole, rows)
+        shown = whole if len(rows) == len(self._seeds) else take(whole, rows)
+        if cameras := self.agent.cameras:
+            shown |= live_frames(shown.get(RAW, shown[STATE]), cameras)
+        return shown
 
     def request(self, rows: Array) -> Request:
         return self.executor.request(rows)

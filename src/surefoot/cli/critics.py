@@ -55,7 +55,7 @@ def train(
 
     if output_dir is None and not validate_only:
         raise SurefootError("Give --output-dir, or --validate-only to check the episodes alone.")
-    data, training = read_for_critic(input, columns), game_training | keywords
+    data, training = read_for_critic(input, columns, critic), game_training | keywords
     if output_dir is None or validate_only:
         counts = surefoot.validate(data, **training)
         said = "Fit to train on: {episodes} episodes, {decisions} decisions.".format(**counts)

@@ -41,7 +41,9 @@ def fit(
     device: o.Device = "auto",
 ) -> Answer:
     """Fit a policy that proposes chunks of actions."""
-    agent = surefoot.fit(surefoot.read(data, columns), **keywords)
+    from surefoot.rollouts.inputs import own_cameras
+
+    agent = surefoot.fit(surefoot.read(data, columns, embed=not own_cameras(head)), **keywords)
     agent.save(out, overwrite)
     made = {
         "head": agent.policy.settings.head,

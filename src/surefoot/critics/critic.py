@@ -16,7 +16,8 @@ from surefoot.base.importing import require_importable
 from surefoot.base.networks import Network, tensor
 from surefoot.base.types import Array, Location
 from surefoot.critics.experience import Experience
-from surefoot.episodes.observations import STATE, Observation
+from surefoot.episodes.frames import NO_CAMERAS, Cameras, frames_in
+from surefoot.episodes.observations import STATE, Observation, with_features
 
 WEIGHTS = "best.safetensors"
 Part: TypeAlias = Array | slice  # a microbatch's places in its batch
@@ -24,6 +25,8 @@ Part: TypeAlias = Array | slice  # a microbatch's places in its batch
 
 class Critic(Network):
     """A subclass is made with its `CriticSettings`, and writes `forward`. The rest is optional."""
+
+    cameras: Cameras = NO_CAMERAS  # whose frames it reads. They join the observation after `encode`
 
     def __init__(self, settings: Any) -> None:
         super().__init__()
@@ -56,8 +59,11 @@ class Critic(Network):
 
     def logits(self, observation: Observation, candidates: Array, steps_left: int | Array) -> Array:
         """(B, K) for candidates of any length, of which it reads the first steps."""
-        encoded = self.encode(observation, candidates[:, :, : self.settings.horizon])
-        return self.infer(*encoded, np.full(len(candidates), steps_left))
+        frames = frames_in(observation, self.cameras, "the observation")
+        if getattr(self.settings, "source", None):  # ours read no feature by name
+            observation = with_features(observation, self.settings.encoder.layout.number_names)
+        observation, candidates = self.encode(observation, candidates[:, :, : self.settings.horizon])
+        return self.infer({**observation, **frames}, candidates, np.full(len(candidates), steps_left))
 
     def probabilities(self, observation: Observation, candidates: Array, steps_left: int | Array) -> Array:
         return np.asarray(expit(self.logits(observation, candidates, steps_left)))

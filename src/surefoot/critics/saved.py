@@ -12,6 +12,7 @@ from surefoot.critics.critic import WEIGHTS, Critic
 from surefoot.critics.games.model import load_game_model
 from surefoot.critics.numeric import NumericCritic
 from surefoot.critics.settings import CriticSettings
+from surefoot.episodes.frames import cameras_of
 
 
 def new_critic(settings: CriticSettings, device: str) -> Critic:
@@ -19,7 +20,9 @@ def new_critic(settings: CriticSettings, device: str) -> Critic:
     if not (isinstance(kind, type) and issubclass(kind, Critic)):
         raise SurefootError(f"{settings.source} is no critic. Make it a subclass of surefoot.Critic.")
     with seeded(settings.training.seed):
-        return kind(settings).to(pick_device(device))
+        critic = kind(settings)
+    critic.cameras = cameras_of(critic)
+    return critic.to(pick_device(device))
 
 
 def restore_critic(saved: CriticSettings | str, folder: Path, name: str, device: str) -> Critic:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, islice, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,9 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array, Settings
 from surefoot.episodes.cameras import Camera
 from surefoot.episodes.fields import as_flags, as_numbers, as_whole
+from surefoot.episodes.frames import NO_CAMERAS, Cameras, on_disk
 from surefoot.episodes.names import joint
-from surefoot.episodes.observations import PREVIOUS, STATE
+from surefoot.episodes.observations import PREVIOUS, STATE, take, with_features
 from surefoot.episodes.origins import Case, Origin
 from surefoot.episodes.views import Views
 
@@ -324,7 +325,8 @@ class Episodes:
 
     def __add__(self, other: "Episodes") -> "Episodes":
         self.schema.require_sizes_of(other.schema, self.source, other.source)
-        return self.holding(self.items + other.items)
+        originals = self.originals if self.originals is other.originals else None  # they go by name alone
+        return replace(self, items=self.items + other.items, originals=originals)
 
     def __repr__(self) -> str:
         return f"<Episodes: {len(self)} episodes, {self.frames} frames, from {self.source}>"
@@ -350,11 +352,31 @@ class Episodes:
             "steps too, or give these to `fit`."
         )
 
-    def observed(self, frames: Array) -> dict[str, Array]:
-        """What a policy or critic is shown at these frames."""
+    def observed(self, frames: Array, cameras: Cameras = NO_CAMERAS) -> dict[str, Array]:
+        """What a policy or critic is shown at these frames, if it reads these cameras."""
         if self.are_games:
             return Views.join([episode.views for episode in self if episode.views])[frames].observation()
-        return {STATE: self.observations[frames], PREVIOUS: self.previous[frames]}
+        if (key := tuple(cameras.items())) not in self._filmed:
+            self._filmed[key] = self.filmed(cameras)
+        numbers = {STATE: self.observations[frames], PREVIOUS: self.previous[frames]}
+        return with_features(numbers, self.schema.number_names) | take(self._filmed[key], frames)
+
+    def filmed(self, cameras: Cameras, kept: Array | None = None) -> dict[str, Array]:
+        """What each camera saw at every frame, or at those that a mask keeps. The arrays are on disk."""
+        if not cameras:
+            return {}
+        if self.originals is None:
+            raise SurefootError(
+                f"The model reads the frames of {', '.join(cameras)}, and {self.source} keeps none: nor do "
+                "any rollouts, or two recordings joined. Give one recording with its images, such as a "
+                "LeRobot dataset, or a model that declares no cameras."
+            )
+        steps = (step for e in self if len(e) for step in islice(self.originals(e.name), len(e)))
+        return on_disk(compress(steps, repeat(True) if kept is None else kept), cameras, self.source)
+
+    @cached_property
+    def _filmed(self) -> dict[Any, dict[str, Array]]:
+        return {}
 
     def batches(self) -> Iterator["Episodes"]:
         """Runs of whole episodes, each small enough that copies of its arrays cost little."""

@@ -169,7 +169,7 @@ def _notes(
     upper: int,
     too_slow: bool,
 ) -> tuple[str, ...]:
-    actions, sees = agent.encoder.actions, agent.policy.reads_raw
+    actions, sees = agent.encoder.actions, agent.policy.reads_raw or agent.cameras
     remedy = "the executor track" if executor == "track" else "more demonstrations"
     notes = {
         f"The bounds cross: it needs {lower} steps and can afford {upper}, so this horizon is a compromise. "

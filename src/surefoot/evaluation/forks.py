@@ -41,7 +41,7 @@ def probe(policy: Policy, episodes: Episodes, count: int, length: int, seed: int
     seen = chain.from_iterable(islice(as_seen(episodes, e), len(e)) for e in episodes)
     size, answers, last = _SLOW_BATCH if policy.slow else _BATCH, [], None
     for frames in np.split(np.arange(episodes.frames), range(size, episodes.frames, size)):
-        observation = episodes.observed(frames)
+        observation = episodes.observed(frames, {} if policy.reads_raw else policy.cameras or {})
         if policy.reads_raw:
             raw = objects(list(islice(seen, len(frames))))
             previous = np.where(episodes.steps[frames] == 0, raw, objects([last, *raw[:-1]]))

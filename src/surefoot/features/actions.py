@@ -154,10 +154,10 @@ def _anchors(observations: Array, actions: Array) -> tuple[tuple[tuple[int, floa
         gaps = np.sqrt(np.square(observations - action[:, None]).mean(axis=0))
         covariances = centred.T @ (action - action.mean()) / len(action)
         correlations = np.abs(covariances) / np.maximum(spreads * action.std(), 1e-30)
-        if gaps.min() < 0.5 * action.std():
+        if gaps.min(initial=np.inf) < 0.5 * action.std():
             anchors.append((int(gaps.argmin()), 1.0, 0.0))
             alike, related = alike + 1, related + 1
-        elif correlations.max() > 0.9:
+        elif correlations.max(initial=0) > 0.9:
             column = int(correlations.argmax())
             scale = covariances[column] / spreads[column] ** 2
             anchors.append((column, scale, action.mean() - scale * observations[:, column].mean()))

@@ -33,5 +33,5 @@ class Preset(Declared):
 
     @property
     def highest_column(self) -> int:
-        frame = (*self.chunk_frame.origin, self.chunk_frame.angle) if self.chunk_frame else (0,)
+        frame = (*self.chunk_frame.origin, self.chunk_frame.angle) if self.chunk_frame else (-1,)
         return max([*frame, *(feature.highest_column for feature in self.features + (self.goal or ()))])

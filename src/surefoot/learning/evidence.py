@@ -57,6 +57,7 @@ def why_a_log_cannot_tell(given: Agent, learner: Agent, log: Episodes, config: I
         or given.plays_games
         or not playing.open_loop
         or given.layout.cameras
+        or given.cameras
         or playing.executor != "commit"
     ):
         return "its chunks were not plain draws that can be drawn again"

@@ -14,13 +14,14 @@ from surefoot.base.types import Array
 from surefoot.critics.critic import Part
 from surefoot.critics.dynamics import Dynamics
 from surefoot.critics.settings import Training
+from surefoot.episodes.frames import NO_CAMERAS, Cameras
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.observations import Observation
 from surefoot.episodes.windows import Plans
 from surefoot.learning.objective import Objective
 from surefoot.learning.trainer import Trainer
 
-_BATCH = 512
+_BATCH, _FILMED_BATCH = 512, 64
 _FEWEST_UPDATES, _MOST_UPDATES = 500, 6_000
 _SCALING_FRAMES, _DYNAMICS_FRAMES = 50_000, 300_000
 
@@ -34,11 +35,18 @@ class Demonstrations:
     seed            for any random draw
     """
 
-    def __init__(self, episodes: Episodes, length: int, seed: int, weights: Array | None = None) -> None:
+    def __init__(
+        self,
+        episodes: Episodes,
+        length: int,
+        seed: int,
+        weights: Array | None = None,
+        cameras: Cameras = NO_CAMERAS,
+    ) -> None:
         self._episodes, self._length, self._seed, self._plans = episodes, length, seed, Plans.of(episodes)
         self._followed = np.array([episode.plans is None for episode in episodes])[episodes.owners]
         self._weights = np.ones(episodes.frames) if weights is None else weights / weights.mean()
-        self.tasks = np.zeros(episodes.frames, np.int8)
+        self.tasks, self._cameras = np.zeros(episodes.frames, np.int8), cameras
 
     def batch(self, frames: Array) -> Observation:
         episodes, seed = self._episodes, np.array([self._seed, zlib.crc32(frames.tobytes())])
@@ -50,7 +58,7 @@ class Demonstrations:
             frames + np.where(rng.random(len(frames)) < 0.5, np.minimum(soon, last), last)
         ]
         answers = {"chunks": chunks, "mask": mask, "reached": reached, "followed": self._followed[frames]}
-        return episodes.observed(frames) | answers | {"seed": seed}
+        return episodes.observed(frames, self._cameras) | answers | {"seed": seed}
 
     def losses(self, model: Any, rows: Array) -> Iterator[tuple[Part, Tensor]]:
         yield slice(None), model.loss(self.batch(rows)) * tensor(self._weights[rows], model.device)
@@ -61,13 +69,12 @@ def imitate(
 ) -> dict[int, float]:
     """Train a policy in place, with a weight for each frame. Returns its losses by update."""
     updates = policy.settings.updates or int(np.clip(episodes.frames // 4, _FEWEST_UPDATES, _MOST_UPDATES))
-    examples = Demonstrations(episodes, policy.recorded_length, seed, weights)
+    examples = Demonstrations(episodes, policy.recorded_length, seed, weights, policy.cameras)
+    size, scaling = (_FILMED_BATCH, _BATCH) if policy.cameras else (_BATCH, _SCALING_FRAMES)
     if fresh:
-        policy.begin(
-            examples.batch(np.random.default_rng(seed).integers(episodes.frames, size=_SCALING_FRAMES))
-        )
+        policy.begin(examples.batch(np.random.default_rng(seed).integers(episodes.frames, size=scaling)))
     policy.settings = policy.settings.but(updates=updates)
-    training = Training(steps=updates, batch_questions=_BATCH, learning_rate=4e-3, seed=seed)
+    training = Training(steps=updates, batch_questions=size, learning_rate=4e-3, seed=seed)
     trainer = Trainer(
         policy, Objective(None, examples, 1), training, second_order=True, title="Fitting the policy"
     )

@@ -15,7 +15,7 @@ from surefoot.episodes.observations import Observation, join, take
 
 FEWEST_EPISODES = 4  # one each to select and to test on, and two to learn from
 _FOLDS = 3
-_ROWS_AT_ONCE = 2**16
+_ROWS_AT_ONCE, _FILMED_ROWS_AT_ONCE = 2**16, 256
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Transitions:
     def answer(self, critic: Critic, decisions: Array | None = None, count: int | None = 1) -> Array:
         """(n, count) the probabilities of success of the first candidates, with no gradient."""
         decisions = np.arange(len(self)) if decisions is None else decisions
-        parts = np.split(decisions, range(_ROWS_AT_ONCE, len(decisions), _ROWS_AT_ONCE))
+        size = _FILMED_ROWS_AT_ONCE if critic.cameras else _ROWS_AT_ONCE
+        parts = np.split(decisions, range(size, len(decisions), size))
         return np.asarray(expit(np.concatenate([critic.infer(*self._inputs(part, count)) for part in parts])))
 
     def _inputs(self, decisions: Array, count: int | None) -> tuple[Observation, Array, Array]:
@@ -98,6 +99,9 @@ class Transitions:
             np.array([episode.deadline or deadline for episode in episodes])[owners],
             join(seen),
         )
+        if critic and critic.cameras:
+            decided = (np.cumsum(episodes.lengths) - episodes.lengths)[owners] + steps
+            observed |= episodes.filmed(critic.cameras, np.isin(np.arange(episodes.frames), decided))
         return cls(
             observation=observed,
             candidates=candidates,

@@ -2,6 +2,7 @@
 
 Its class is made with the recordings' `Schema`. It has a `length`, and `sample(observation, k)`, which gives
 (B, k, length, A) chunks. If it is a PyTorch module with `loss(batch)`, giving (B,) losses, it is trained.
+If it has `cameras`, from names to (height, width), its observations hold their frames.
 """
 
 from pathlib import Path
@@ -15,13 +16,15 @@ from surefoot.base.errors import SurefootError
 from surefoot.base.importing import file_hash, find, require_importable, require_trusted
 from surefoot.base.networks import Network
 from surefoot.base.types import Weights
+from surefoot.episodes.frames import Cameras, cameras_of, frames_in
 from surefoot.episodes.model import Schema
-from surefoot.episodes.observations import Observation
+from surefoot.episodes.observations import Observation, with_features
 from surefoot.policies.policy import OwnSettings, Policy, Proposal, Request
 
 
 class OwnPolicy(Network, Policy):
     settings: OwnSettings
+    cameras: Cameras
     may_fail = True
 
     def __init__(self, settings: OwnSettings, layout: Schema) -> None:
@@ -31,6 +34,7 @@ class OwnPolicy(Network, Policy):
             find(require_trusted(settings.source))(layout),
             layout.action_dim,
         )
+        self._names, self.cameras = layout.number_names, cameras_of(self.model)
         self.trainable = hasattr(self.model, "loss") and isinstance(self.model, torch.nn.Module)
         if not (hasattr(self.model, "sample") and hasattr(self.model, "length")):
             raise SurefootError(
@@ -45,7 +49,10 @@ class OwnPolicy(Network, Policy):
 
     @torch.inference_mode()
     def propose(self, observation: Observation, request: Request, draws: Draws) -> Proposal:
-        drawn = self.model.sample({**observation, "seed": draws.keys}, request.count)
+        shown = with_features(observation, self._names) | frames_in(
+            observation, self.cameras, "the observation"
+        )
+        drawn = self.model.sample(shown | {"seed": draws.keys}, request.count)
         chunks = np.asarray(drawn.cpu() if isinstance(drawn, Tensor) else drawn, np.float32)
         if chunks.shape != (shape := (len(draws.keys), request.count, self.length, self._size)):
             raise SurefootError(f"{self.settings.source} gave chunks of shape {chunks.shape}, not {shape}.")

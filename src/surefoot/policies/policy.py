@@ -114,7 +114,7 @@ class Policy:
     task: str | None = None  # its instruction
     preset = Preset()  # for its critics, while it has no features
     recorded: Recorded | None = None  # what it knows of its training data
-    cameras: Mapping[str, Any] | None = MappingProxyType({})  # that it reads raw; None if not known
+    cameras: Mapping[str, Any] | None = MappingProxyType({})  # whose frames it reads; None if not known
 
     @property
     def length(self) -> int:

@@ -198,7 +198,7 @@ def _decision(
 
 
 def _odds(agent: Agent, episode: Episode, step: int, chunks: Array) -> Array | None:
-    if agent.chooser is None or agent.plays_games:
+    if agent.chooser is None or agent.chooser.cameras or agent.plays_games:
         return None
     now, before = (episode.observations[at, None] for at in (step, max(step - 1, 0)))
     steps_left = (episode.deadline or agent.chooser.settings.deadline) - step

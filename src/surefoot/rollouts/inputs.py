@@ -9,7 +9,9 @@ from surefoot.agents.faults import limited
 from surefoot.agents.guard import Guard
 from surefoot.agents.watch import require_own
 from surefoot.base.errors import SurefootError, refuse
+from surefoot.base.importing import adopt, find
 from surefoot.base.types import Location
+from surefoot.episodes.frames import Cameras, cameras_of
 from surefoot.episodes.model import Episodes
 from surefoot.episodes.readers import read
 from surefoot.features.encoder import Encoder
@@ -22,8 +24,13 @@ AnyAgent: TypeAlias = Agent | Location
 AnyEnvironment: TypeAlias = Environment | str
 
 
-def as_episodes(data: AnyData) -> Episodes:
-    return data if isinstance(data, Episodes) else read(data)
+def as_episodes(data: AnyData, embed: bool = True) -> Episodes:
+    return data if isinstance(data, Episodes) else read(data, embed=embed)
+
+
+def own_cameras(model: str | type | None) -> Cameras:
+    """Those that a user's class declares. It then has an encoder of its own, and needs no embeddings."""
+    return cameras_of(find(adopt(model)) if isinstance(model, str) and ":" in model else model)
 
 
 def as_agent(agent: AnyAgent, device: str = "cpu") -> Agent:
@@ -55,6 +62,11 @@ def ready_for(agent: AnyAgent, env: Environment | Cohort, device: str = "cpu", *
     if isinstance(env, Cohort) or env.is_game:
         env.layout(agent.layout)
         return agent.but(**playing)
+    if agent.cameras and not agent.layout.observation_names:
+        raise SurefootError(
+            "This agent observes nothing but pixels, which rollouts do not keep. Play it with agent.act() "
+            "or `serve`, or fit it to recordings that also hold the robot's pose."
+        )
     with limited("the policy", env.timeout, calls=2):
         agent = agent.meeting(env.example, env.layout())
     env.layout(agent.layout)

@@ -41,7 +41,8 @@ def observation_in(request: Mapping[Any, Any], agent: Agent, client: Client | No
     """The value under a usual key, or else the request itself as the environment's dictionary."""
     entries = {key: value for key, value in request.items() if key not in (*OPTIONAL_KEYS, "prompt")}
     readings = [entries[key] for key in OBSERVATION_KEYS if key in entries]
-    if agent.policy.reads_raw or agent.layout.cameras:  # it may read any part, so only a lone key is opened
+    if agent.policy.reads_raw or agent.layout.cameras or agent.cameras:
+        # It may read any part, so only a lone key is opened.
         readings = readings if len(entries) == 1 else []
     readings += [entries] if entries else []
     if client or rename:

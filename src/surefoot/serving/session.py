@@ -81,7 +81,7 @@ class Service:
             "action_horizon": self.rows,
             "action_names": layout.action_names,
             "observation_names": layout.number_names,
-            "cameras": [camera.name for camera in layout.cameras],
+            "cameras": [*dict.fromkeys([*(camera.name for camera in layout.cameras), *self.agent.cameras])],
             "observation_keys": OBSERVATION_KEYS,
             "optional_keys": OPTIONAL_KEYS,
             "fps": layout.fps,
@@ -125,7 +125,7 @@ class Session:
         if service.chunked:
             step = step if hints.step is None else hints.step
             previous = self._previous(request, last, step, observation, numbers)
-            if agent.layout.cameras and not agent.policy.reads_raw:  # its frames are not embedded again
+            if agent.layout.cameras and not (agent.policy.reads_raw or agent.cameras):  # embed only once
                 if last is None and agent.guard:
                     require_own(agent.guard, agent.layout, observation)
                 observation = numbers
@@ -193,9 +193,9 @@ class Session:
 
 
 def warm_up(service: Service) -> None:
-    """A first decision loads compiled code that no robot should wait for. A wrapped policy is not called."""
+    """A first decision loads compiled code that no robot should wait for. It has no frames to show."""
     agent, layout = service.agent, service.agent.layout
-    if not agent.policy.reads_raw:
+    if not (agent.policy.reads_raw or agent.cameras):
         start = np.zeros((1, layout.observation_dim), np.float32)
         if agent.guard:
             start[0, agent.guard.columns] = np.add(agent.guard.low, agent.guard.high) / 2

@@ -71,7 +71,7 @@ def translated(entries: dict[Any, Any], client: Client, agent: Agent) -> Any:
         if names and not agent.layout.cameras and not any(name.startswith("observation.") for name in names):
             return state
         return entries | ({"observation.state": state} if client is DROID and names and not apart else {})
-    wanted = {camera.name: None for camera in agent.layout.cameras} | dict(read)
+    wanted = dict.fromkeys([*(camera.name for camera in agent.layout.cameras), *agent.cameras]) | dict(read)
     images = {key: value for key, value in parts.items() if isinstance(value, np.ndarray) and value.ndim == 3}
     observation: dict[str, Any] = {f"observation.{bare(key)}": parts[key] for key in client.state}
     observation = observation if apart else {"observation.state": state}

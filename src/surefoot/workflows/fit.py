@@ -23,7 +23,7 @@ from surefoot.policies.coverage import suited_head
 from surefoot.policies.heads import new_network
 from surefoot.policies.kernel import fit_kernel
 from surefoot.policies.policy import FlowSettings, KernelSettings, OwnSettings
-from surefoot.rollouts.inputs import AnyAgent, AnyData, as_agent, as_episodes
+from surefoot.rollouts.inputs import AnyAgent, AnyData, as_agent, as_episodes, own_cameras
 from surefoot.tasks.presets import find_preset
 
 _FROM_SCRATCH = {"head", "preset", "actions", "chunk", "bandwidth", "neighbours", "plan", "temperature"}
@@ -59,7 +59,7 @@ def fit(
     """
     flags = {name: value for name, value in locals().items() if name in _FROM_SCRATCH}
     flags["route_tags"] = route_tags or None
-    given = as_episodes(data)
+    given = as_episodes(data, embed=not own_cameras(head))
     if given.are_games:
         refuse("is for a robot's recordings", horizon=horizon, weights=weights, **flags)
         return _fit_game(given, init_checkpoint, updates, seed, device)
@@ -113,8 +113,8 @@ def fit(
         known = known.model_copy(update={"horizon": None})
 
     announce(f"The actions are {encoder.actions.kind}: {encoder.actions.reason}.")
-    if episodes.unseen_cameras:
-        announce(f"The policy does not see {', '.join(episodes.unseen_cameras)}. `inspect` says why.")
+    if unseen := [name for name in episodes.unseen_cameras if name not in own_cameras(head)]:
+        announce(f"The policy does not see {', '.join(unseen)}. `inspect` says why.")
     if isinstance(settings, KernelSettings):
         refuse("is for a head that is trained", weights=weights)
         agent = Agent(encoder, fit_kernel(episodes, encoder, settings, seed), Playing(horizon=1))

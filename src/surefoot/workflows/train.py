@@ -59,7 +59,7 @@ def train(
     A game's episodes or questions train a game model, by the fields of `GameTraining` and `init_checkpoint`.
     """
     check_false_alarms(false_alarms)
-    found, started = read_for_critic(data), time.perf_counter()
+    found, started = read_for_critic(data, critic=critic), time.perf_counter()
     if not isinstance(found, Episodes) or found.are_games:
         refuse(
             "is for a robot's episodes",

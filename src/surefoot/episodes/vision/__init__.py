@@ -7,11 +7,10 @@ drowns them. Control needs to know where things are, so the regions are kept apa
 so the embeddings of two recordings, or of a recording and a robot, can be compared.
 """
 
-import numpy as np
-
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Array
 from surefoot.episodes.cameras import DEFAULT_ENCODER, Camera
+from surefoot.episodes.frames import as_frames
 from surefoot.episodes.vision.checkpoint import encoder_name, open_checkpoint
 
 __all__ = ["camera_for", "embed", "encoder_name"]
@@ -27,13 +26,7 @@ def camera_for(name: str, encoder: str = DEFAULT_ENCODER) -> Camera:
 
 def embed(camera: Camera, images: Array, device: str = "cpu") -> Array:
     """(B, H, W, 3) or (B, 3, H, W) uint8 frames to (B, size) float32. The encoder is loaded only once."""
-    if images.ndim == 4 and images.shape[1] == 3 and images.shape[-1] > 4:
-        images = np.moveaxis(images, 1, -1)
-    if images.ndim != 4 or images.shape[-1] != 3 or images.dtype != np.uint8 or not images.size:
-        raise SurefootError(
-            f"A frame of {camera.name} is {images.dtype} of shape {images.shape[1:]}. "
-            "Give uint8 of shape (height, width, 3)."
-        )
+    images = as_frames(camera.name, images)
     checkpoint = open_checkpoint(camera.encoder)
     if camera.checksum not in (None, checkpoint.checksum):
         raise SurefootError(

@@ -3,7 +3,6 @@
 import inspect
 import json
 import math
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from surefoot.base.errors import import_extra
@@ -26,17 +25,21 @@ _ARCHITECTURES = ("dinov2", "dinov2_with_registers", "vit", "resnet")
 _DERIVED = {"stage_names", "out_features", "out_indices"}  # which only a backbone reads
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
-    model: Any
-    colours: Colours
+class FrozenEncoder(nn.Module):
+    def __init__(self, model: Any, colours: Colours) -> None:
+        super().__init__()
+        self.model, self.colours = model.eval().requires_grad_(False), colours
 
     @torch.inference_mode()
     def embed(self, images: Array, camera: Camera) -> Array:
+        return self.forward(images, camera).numpy()
+
+    def forward(self, images: Array, camera: Camera) -> Tensor:
+        """(B, size) embeddings of (B, H, W, 3) frames."""
         features = self.features(images, camera).cpu()  # MPS pools only sizes that the grid divides
         regions = functional.adaptive_avg_pool2d(features, camera.grid).flatten(1)
         projection = _fixed_noise(regions.shape[1], camera.size)  # keeps distances, roughly
-        return (regions @ projection / math.sqrt(len(projection))).numpy()
+        return regions @ projection / math.sqrt(len(projection))
 
     def features(self, images: Array, camera: Camera) -> Tensor:
         """(B, channels, rows, columns)"""
@@ -54,7 +57,7 @@ class Network:
 
 
 @cache
-def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
+def load_network(checkpoint: Checkpoint, layers: int, device: str) -> FrozenEncoder:
     """A transformer stops after `layers`. A convolutional network runs whole."""
     transformers, chosen = import_extra("transformers", "cameras"), pick_device(device)
     try:
@@ -69,7 +72,7 @@ def load_network(checkpoint: Checkpoint, layers: int, device: str) -> Network:
             )
         if missing := [key for key in sorted(report["missing_keys"]) if not key.startswith("pooler.")]:
             raise ValueError(f"it has no weights for {missing[0]}")
-        network = Network(model.to(chosen).eval().requires_grad_(False), checkpoint.colours)
+        network = FrozenEncoder(model.to(chosen), checkpoint.colours)
         network.features(np.zeros((1, 8, 8, 3), np.uint8), Camera(name="trial", size=1))
     except (
         OSError,
@@ -95,6 +98,7 @@ def _config(transformers: Any, folder: Path) -> Any:
 
 
 @cache
+@torch.inference_mode(False)  # so that a gradient may pass it
 def _fixed_noise(*shape: int) -> Tensor:
     """Standard normal. NumPy promises that RandomState's numbers never change."""
     return torch.from_numpy(np.random.RandomState(0).standard_normal(shape)).float()

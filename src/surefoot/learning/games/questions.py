@@ -22,7 +22,7 @@ from surefoot.episodes.readers import Columns, read
 from surefoot.episodes.store import read_store, write
 from surefoot.episodes.views import Views
 from surefoot.learning.games.rules import check_episodes
-from surefoot.rollouts.inputs import AnyData, as_episodes
+from surefoot.rollouts.inputs import AnyData, as_episodes, own_cameras
 from surefoot.tasks.games.cases import check_splits
 
 STATES = 24  # the most policy questions from one of the teacher's episodes
@@ -185,11 +185,15 @@ def _compare(episodes: Episodes, hashes: tuple[tuple[str, str], ...]) -> None:
 AnyQuestions: TypeAlias = QuestionSet | AnyData
 
 
-def read_for_critic(data: AnyQuestions, columns: Columns | None = None) -> Episodes | QuestionSet:
+def read_for_critic(
+    data: AnyQuestions, columns: Columns | None = None, critic: str | type | None = None
+) -> Episodes | QuestionSet:
     """Episodes in any format, or a question dataset."""
     if isinstance(data, Episodes | QuestionSet):
         return data
-    return QuestionSet.read(data) if kind_of(data) == "questions" else read(data, columns)
+    if kind_of(data) == "questions":
+        return QuestionSet.read(data)
+    return read(data, columns, embed=not own_cameras(critic))
 
 
 def questions(data: AnyData, *, retain: AnyQuestions | None = None, states: int | None = None) -> QuestionSet:
