@@ -40,7 +40,7 @@ def test_latency(follow, agent):
 
 
 def test_extending(follow, single_thread):
-    policy, critic, ensemble = blocks("extending.md", "python")
+    policy, critic, ensemble, _ = blocks("extending.md", "python")
     assert max(len(policy.splitlines()), len(critic.splitlines())) < 40
     Path("mixture.py").write_text(policy)
     Path("plain.py").write_text(f"{critic}\n\n{ensemble}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import sighted
+from guides import blocks
 from sighted import STEPS, Judging, Looking, picture
 
 import surefoot
@@ -73,6 +74,12 @@ def test_it_learns_from_pixels_alone(tmp_path):
     assert first_action(agent, picture(-1)) < -0.7
     with pytest.raises(SurefootError, match="nothing but pixels"):
         surefoot.rollout(agent, surefoot.Environment(ENV, {"bare": True}), 4, workers=1)
+
+
+def test_the_guides_policy_plays_in_workers(recording, tmp_path):
+    (file := tmp_path / "guide_pixels.py").write_text(blocks("extending.md", "python")[-1])
+    agent = surefoot.fit(recording, head=f"{file}:Pixels", updates=60)
+    assert surefoot.rollout(agent, ENV, 20, workers=2).played.succeeded.all()
 
 
 def test_it_is_served(looking, monkeypatch):
