@@ -224,3 +224,16 @@ def test_hardware_is_given_all_the_time_that_it_takes():
 def test_a_timeout_must_be_positive(timeout):
     with pytest.raises(SurefootError, match="inf for none"):
         surefoot.Environment("Walk-v0", timeout=timeout)
+
+
+@pytest.mark.parametrize("call", ["act", "decide"])
+def test_an_agent_inside_a_policy_raises_as_it_does_alone(call):
+    inner = walker("chunk", SEEDS[2:3])
+
+    def policy(seen):
+        inner.reset(seed=0)
+        return np.resize(getattr(inner, call)(seen), (8, 1))
+
+    played = surefoot.rollout(surefoot.wrap(policy).but(horizon=2), "Walk-v0", 6, workers=1).played
+    assert [episode.seed for episode in played if episode.fault] == SEEDS[2:3]
+    assert "gave a chunk with NaN" in played[2].fault

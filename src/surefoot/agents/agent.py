@@ -9,6 +9,7 @@ import numpy as np
 
 from surefoot.agents import storage
 from surefoot.agents.delay import LatePlayer
+from surefoot.agents.faults import unblamed
 from surefoot.agents.observations import state_of
 from surefoot.agents.parts import Parts
 from surefoot.agents.player import Decided, Player
@@ -60,7 +61,8 @@ class Agent(Parts):
 
     def act(self, observation: Any) -> Any:
         """This step's command, or the index of a game's move, given the environment's raw observation."""
-        commands = self._step(observation)
+        with unblamed():
+            commands = self._step(observation)
         return int(commands[0, 0]) if self.plays_games else commands[0]
 
     def decide(self, observation: Any, previous: Any = None, step: int = 0) -> Array:
@@ -70,9 +72,10 @@ class Agent(Parts):
         player = self._started(observation)
         player.previous = None if previous is None else _observed(player.agent, previous)
         player.step, player.executor.terms[:] = step, 0
-        first = self._step(observation)
-        assert self.live.state is not None
-        return np.vstack([first, *player.go_on(self.live.state, first, player.agent.playing.horizon - 1)])
+        with unblamed():
+            first = self._step(observation)
+            assert self.live.state is not None
+            return np.vstack([first, *player.go_on(self.live.state, first, player.agent.playing.horizon - 1)])
 
     @property
     def success_probability(self) -> float | None:

@@ -81,6 +81,16 @@ class Faults:
 _kept = ContextVar[Faults | None]("faults", default=None)
 
 
+class unblamed:
+    """Errors pass, though a loop further out keeps a `Faults`: its rows are not this block's."""
+
+    def __enter__(self) -> None:
+        self._token = _kept.set(None)
+
+    def __exit__(self, *error: object) -> None:
+        _kept.reset(self._token)
+
+
 def blame(rows: Iterable[int], what: str, step: int | None = None) -> None:
     """Break off these rows' episodes, or else raise. The loop knows the `step` for itself."""
     faults = _kept.get()
