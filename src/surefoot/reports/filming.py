@@ -22,6 +22,7 @@ from surefoot.episodes.model import Episode, Schema
 from surefoot.rollouts.recipe import Env, Recipe
 from surefoot.rollouts.spreading.aside import Aside
 from surefoot.rollouts.spreading.jobs import Died
+from surefoot.tasks import suites
 
 _VARIABLE, _SECONDS = "SUREFOOT_RENDER_SECONDS", 10.0  # for all the reels of a page or a video
 _LEAST_SECONDS = 1.0  # in which a process could start and draw something
@@ -54,9 +55,12 @@ class Budget:
     def pictures(self, episode: Episode, schema: Schema, steps: Sequence[int]) -> dict[int, bytes]:
         """A JPEG of as many of these steps as there is time for, the first and last included. Or else none.
 
-        Nothing is sent to hardware or to what broke off, and no module is imported because data names it.
+        Nothing is sent to hardware or to what broke off, and data imports nothing but a known suite.
         """
         origin, seed = episode.origin, episode.case.seed if episode.views else episode.seed
+        if origin and self.left > 0:
+            with suppress(SurefootError):  # without its extra, the page does without pictures
+                suites.register(origin.env)
         spec = origin and gym.registry.get(origin.env.rpartition(":")[2])
         reels, self._reels = self._reels, self._reels - 1
         if not (origin and spec) or spec.nondeterministic or seed is None or episode.fault:

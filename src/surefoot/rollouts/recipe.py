@@ -35,6 +35,7 @@ class Recipe:
 
     def first(self, noun: str = "environment") -> Env:
         """A copy, whose failure is the user's input to mend."""
+        suites.require_playable(self.id, self.arguments)
         suites.register(self.id)
         try:
             return self.make()

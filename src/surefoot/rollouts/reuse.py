@@ -2,7 +2,9 @@
 
 import gc
 import sys
+import weakref
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from copy import deepcopy
 from itertools import islice
 from types import FunctionType, MethodType, ModuleType
@@ -22,7 +24,7 @@ _OPENING = 10  # steps of the first episode that a used copy must repeat
 
 
 def is_heavy(env: Env) -> bool:
-    """Whether it holds a physics engine's object, or its class's module imports one.
+    """Whether it holds a physics engine's object, or a module of one of its parts imports one.
 
     A clock or a memory gauge would answer differently from run to run, and so would a network's rounding.
     """
@@ -30,13 +32,14 @@ def is_heavy(env: Env) -> bool:
 
 
 def _held(env: Env) -> Iterator[object]:
-    """Its attributes, theirs and so on, with what the modules of environments and their bases import."""
+    """Its attributes, theirs and so on, with what the modules of their classes import."""
     found, seen = list[object]([env]), {id(env)}
+    searched = set(sys.stdlib_module_names)  # importing MuJoCo adds its errors to `builtins`
     for each in islice(found, _MOST_OBJECTS):
         yield each
-        if isinstance(each, gym.Env):
-            for base in type(each).__mro__:
-                yield from list(getattr(sys.modules.get(base.__module__), "__dict__", {}).values())
+        for module in {str(base.__module__) for base in type(each).__mro__} - searched:
+            searched.add(module)
+            yield from list(getattr(sys.modules.get(module), "__dict__", {}).values())
         if not issubclass(type(each), type | ModuleType | FunctionType):  # which lead to the whole process
             new = {id(part): part for part in gc.get_referents(each) if id(part) not in seen}
             seen |= new.keys()
@@ -59,7 +62,8 @@ class Reuse:
         self.fleet: Fleet[Env] = Fleet(lambda: _Copy(self))
         self.seed: int | None = None  # of the first episode, which a fresh copy played
         self.opening: list[tuple[Any, Any]] = []  # its commands and their answers, after the reset's
-        self._reuses, self._forgets = 0, True
+        self._reuses = 0
+        self._verdict: bool | None = None  # on reusing them, once one has differed
 
     @classmethod
     def take(cls, owner: str, make: Callable[[], Env]) -> "Reuse":
@@ -76,19 +80,24 @@ class Reuse:
     def release(cls, *owners: str) -> None:
         for owner in owners:
             if reuse := cls._idle.pop(owner, None):
-                reuse.fleet.close()
+                with suppress(Exception):  # its episodes are over
+                    reuse.fleet.close()
                 gc.collect()  # a simulator's memory hangs in cycles, and the collector cannot see its size
 
     def allows(self, used: Env) -> bool:
         """A used copy must repeat the first episode: once its opening, then ever more seldom its start."""
         self._reuses += 1
-        if self._forgets and self._reuses.bit_count() == 1:
-            (_, start), *steps = self.opening
-            self._forgets = data_equivalence(used.reset(seed=self.seed)[0], start, exact=True) and all(
-                data_equivalence(used.step(command)[:4], answer, exact=True)
-                for command, answer in (steps if self._reuses == 1 else ())
-            )
-        return self._forgets
+        steps = _OPENING if self._reuses == 1 else 0
+        if self._verdict is None and self._reuses.bit_count() == 1 and not self._repeats(used, steps):
+            with closing(self.make()) as fresh:  # if it differs too, the cause is luck that has no seed
+                self._verdict = not self._repeats(fresh, steps)
+        return self._verdict is not False
+
+    def _repeats(self, env: Env, steps: int) -> bool:
+        (_, start), *opening = self.opening[: steps + 1]
+        return data_equivalence(env.reset(seed=self.seed)[0], start, exact=True) and all(
+            data_equivalence(env.step(command)[:4], answer, exact=True) for command, answer in opening
+        )
 
 
 class _Copy(gym.Wrapper[Any, Any, Any, Any]):
@@ -102,8 +111,10 @@ class _Copy(gym.Wrapper[Any, Any, Any, Any]):
         reuse = self._reuse
         if self._used and not reuse.allows(self.env):
             self.env.close()
+            old = weakref.ref(self.env.unwrapped)
             del self.env
-            gc.collect()
+            if old() is not None:  # it hangs in a cycle
+                gc.collect()
             self.env = reuse.make()
         observation, info = self.env.reset(seed=seed)
         self._used, self._first = True, not reuse.opening
