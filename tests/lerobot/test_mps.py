@@ -11,7 +11,7 @@ def trained(second_order):
         network, inputs = torch.nn.Linear(3, 2), torch.randn(8, 3)
     descent = Optimiser(network, 45, 0.1, 0, second_order=second_order)
     for _ in range(45):
-        descent.step(100 * network(inputs).square().mean())
+        descent.step_over([100 * network(inputs).square().mean()])
     return network.weight
 
 
