@@ -64,6 +64,7 @@ def test_sweep(opened, wide_agent, gusty):
 
 
 def test_score_marks_each_alarm(opened, critic, played):
+    critic = critic.but(experience=critic.settings.experience.but(skilled=True))  # a plain rate sounds none
     score = surefoot.score(with_alarm(critic, played.holding(played.items[120:]), 0.5), played)
     page, stated = opened(score), score.stated
     assert [trace["x"][0] for trace in traces(page, 1)[::2]] == [
