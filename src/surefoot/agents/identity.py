@@ -25,14 +25,17 @@ _UNSAID: dict[type, dict[str, Any]] = {
         "executor": "commit", "candidates": 1, "epsilon": 0, "spread": 0, "spread_on_hardware": False,
         "delay": 0, "background": False, "controller": None,
     },
-    Encoder: {"chunk_frame": None},
+    Encoder: {"chunk_frame": None, "relations": None},
     Schema: {"fps": None, "action_limits": None, "cameras": ()},
     Camera: {
         "encoder": "facebook/dinov2-small", "pixels": 112, "grain": 8, "layers": 6, "grid": 4,
         "checksum": None,
     },
-    Actions: {"anchors": (), "plant": None, "step_size": (), "route_size": ()},
-    Feature: {"minus": (), "point": (), "change": False, "frame": None, "angle": False, "squash": None},
+    Actions: {"anchors": (), "plant": None, "step_size": (), "route_size": (), "grippers": ()},
+    Feature: {
+        "minus": (), "point": (), "change": False, "frame": None, "angle": False, "squash": None,
+        "unit": None, "length": False,
+    },
     KernelSettings: {
         "head": "kernel", "length": 40, "bandwidth": None, "neighbours": None, "plan": "mean",
         "temperature": 1, "route_tags": False,

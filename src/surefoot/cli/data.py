@@ -16,6 +16,7 @@ def inspect(data: o.Data, columns: "surefoot.Columns") -> Answer:
     """Say what a recording holds, and how it was understood."""
     seen = surefoot.inspect(data, columns)
     shortest, median, longest = seen.lengths
+    roles = zip(seen.action_names, seen.action_roles, strict=False)
     named = {
         "Format": seen.format,
         "Episodes": f"{seen.episodes}, of {shortest} to {longest} steps (median {median})",
@@ -27,6 +28,8 @@ def inspect(data: o.Data, columns: "surefoot.Columns") -> Answer:
         "Observation": f"{seen.observation_dim} numbers: {', '.join(seen.observation_names)}",
         "Action": f"{seen.action_dim} numbers: {', '.join(seen.action_names)}",
         "Actions are": f"{seen.actions}: {seen.actions_reason}",
+        "Grippers' actions": ", ".join(name for name, role in roles if role == "gripper") or None,
+        **{kind.capitalize(): ", ".join(columns) for kind, columns in seen.scene.items()},
         "Played by": ", ".join(seen.policies) or None,
     }
     return Answer(seen, facts(named), *seen.notes)

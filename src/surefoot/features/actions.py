@@ -1,5 +1,6 @@
 """What actions mean: positions to reach, or rates to move at."""
 
+import re
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,11 +10,14 @@ from surefoot.base.types import Array, Settings
 from surefoot.episodes.model import Episodes, Schema
 from surefoot.episodes.windows import Plans
 from surefoot.features.plant import Plant, identify
+from surefoot.features.repeats import repeated_columns
 
 ActionKind: TypeAlias = Literal["positions", "rates"]
+Anchor: TypeAlias = tuple[int, float, float]  # a column, a scale and an offset
 
 # Two plans take the same route if, so many steps on, they are within this share of a typical travel.
 ROUTE_STEPS, ROUTE_RADIUS = 12, 0.4
+_GRIPPER = re.compile(r"grip|jaw|claw", re.IGNORECASE)
 _SAMPLE = 20_000  # frames that statistics are taken from
 _MOST_FRAMES = 500_000  # that those are spread over
 
@@ -23,10 +27,17 @@ class Actions(Settings):
     reason: str  # why, in words
     low: tuple[float, ...]  # the recorded range
     high: tuple[float, ...]
-    anchors: tuple[tuple[int, float, float], ...] = ()  # positions: "stay here" is scale·column + offset
+    anchors: tuple[Anchor, ...] = ()  # positions: "stay here" is scale·column + offset
     plant: Plant | None = None  # rates: what they drive, if it is observed
     step_size: tuple[float, ...] = ()  # root mean square of one step's travel
     route_size: tuple[float, ...] = ()  # root mean square of the travel in ROUTE_STEPS
+    grippers: tuple[int, ...] = ()  # the actions that open and close something
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """Whether each action is a position, a rate or a gripper."""
+        usual = self.kind.removesuffix("s")
+        return tuple("gripper" if i in self.grippers else usual for i in range(len(self.low)))
 
     def fit_in(self, layout: Schema) -> bool:
         """Whether every size and column suits the layout. Compiled code relies on that."""
@@ -117,11 +128,13 @@ def understand_actions(
     episodes = episodes.sample(_MOST_FRAMES)
     frames = np.arange(0, episodes.frames, -(-episodes.frames // _SAMPLE))
     observations, actions = episodes.observations[frames], episodes.actions[frames]
-    moving = int(np.count_nonzero(np.ptp(actions, axis=0)))
-    anchors, alike, related = _anchors(observations.astype(np.float64), actions.astype(np.float64))
+    moving, repeats = int(np.count_nonzero(_in_use(episodes))), repeated_columns(episodes)
+    anchors, alike, related = _anchors(observations, actions, repeats)
     plant = (
         None if kind == "positions" or (kind is None and 2 * alike > moving) else identify(episodes, angles)
     )
+    if not plant and 2 * related <= moving:  # a pose may equal the last command, if it gets there in a step
+        anchors, alike, related = _anchors(observations, actions, ())
     if kind:
         reason = "as stated"
     elif plant:
@@ -140,27 +153,51 @@ def understand_actions(
         high=extremes.max(axis=0).tolist(),
         anchors=anchors if kind == "positions" else (),
         plant=plant,
+        grippers=_grippers(episodes),
     )
     travel = meaning.travel(observations, plans.chunks(frames, ROUTE_STEPS)[0]).astype(np.float64)
     step, route = np.sqrt(np.square([travel[:, 1] - travel[:, 0], travel[:, -1]]).mean(axis=1))
     return meaning.but(step_size=step.tolist(), route_size=np.where(step > 0, route, 0).tolist())
 
 
-def _anchors(observations: Array, actions: Array) -> tuple[tuple[tuple[int, float, float], ...], int, int]:
+def _grippers(episodes: Episodes) -> tuple[int, ...]:
+    """Actions that are named so, or that hold a level for long and then jump, while most others do not."""
+    names, sent = episodes.schema.action_names, episodes.actions
+    changes = np.abs(np.diff(sent, axis=0))[episodes.steps[1:] > 0]
+    moving = changes > 0.02 * np.ptp(sent, axis=0)
+    jumps = (changes > 0.4 * np.ptp(sent, axis=0)).sum(axis=0)
+    holds = (moving.sum(axis=0) < 0.2 * len(moving)) & (jumps > 0.5 * moving.sum(axis=0))
+    named = [bool(_GRIPPER.search(name)) for name in names]
+    found = named if any(named) else holds & (2 * holds.sum() < len(names))
+    return tuple(np.flatnonzero(found).tolist())
+
+
+def _in_use(episodes: Episodes) -> Array:
+    """(A,) whether each action moves, and does not merely jitter round a parked pose."""
+    sent, spreads = episodes.actions, episodes.actions.std(axis=0)
+    jitter = np.diff(sent, axis=0).std(axis=0) > spreads if len(sent) > 1 else False
+    return np.asarray((np.ptp(sent, axis=0) > 0) & ~(jitter & (spreads < 0.05 * spreads.max())))
+
+
+def _anchors(
+    observations: Array, actions: Array, unusable: tuple[int, ...]
+) -> tuple[tuple[Anchor, ...], int, int]:
     """Each action's anchor; how many are a column as it stands; and how many are one in any units."""
     anchors, alike, related = [], 0, 0
+    columns = np.delete(np.arange(observations.shape[1]), unusable)
+    observations = observations[:, columns].astype(np.float64)
     centred, spreads = observations - observations.mean(axis=0), observations.std(axis=0)
-    for action in actions.T:
+    for action in actions.T.astype(np.float64):
         gaps = np.sqrt(np.square(observations - action[:, None]).mean(axis=0))
         covariances = centred.T @ (action - action.mean()) / len(action)
         correlations = np.abs(covariances) / np.maximum(spreads * action.std(), 1e-30)
         if gaps.min(initial=np.inf) < 0.5 * action.std():
-            anchors.append((int(gaps.argmin()), 1.0, 0.0))
+            anchors.append((int(columns[gaps.argmin()]), 1.0, 0.0))
             alike, related = alike + 1, related + 1
         elif correlations.max(initial=0) > 0.9:
-            column = int(correlations.argmax())
-            scale = covariances[column] / spreads[column] ** 2
-            anchors.append((column, scale, action.mean() - scale * observations[:, column].mean()))
+            best = int(correlations.argmax())
+            scale = covariances[best] / spreads[best] ** 2
+            anchors.append((int(columns[best]), scale, action.mean() - scale * observations[:, best].mean()))
             related += 1
         else:
             anchors.append((0, 0.0, action.mean()))

@@ -12,6 +12,10 @@ from surefoot.features.actions import Actions, understand_actions
 from surefoot.features.features import Feature, compute, into_frame, plain_features, wrapping_angles
 from surefoot.features.goals import find_goal
 from surefoot.features.preset import Frame, Preset
+from surefoot.features.relations import Relations
+from surefoot.features.scene import find_scene
+
+_MOST_FRAMES = 100_000
 
 
 class Encoder(Settings):
@@ -21,6 +25,7 @@ class Encoder(Settings):
     features: tuple[Feature, ...]
     goal: tuple[Feature, ...]  # offsets from the goal, if there is one
     chunk_frame: Frame | None = None
+    relations: Relations | None = None  # of the scene's points, if the features are those
 
     @classmethod
     def blank(cls, layout: Schema | None = None) -> "Encoder":
@@ -34,7 +39,8 @@ class Encoder(Settings):
         return not self.actions.low
 
     @classmethod
-    def fit(cls, episodes: Episodes, preset: Preset) -> "Encoder":
+    def fit(cls, episodes: Episodes, preset: Preset, relate: bool = True) -> "Encoder":
+        """With `relate`, it sees from the objects, if it finds any and the preset names no features."""
         size = episodes.schema.observation_dim
         if preset.highest_column >= size or preset.observation_dim not in (None, size):
             raise SurefootError(
@@ -50,8 +56,18 @@ class Encoder(Settings):
         features = plain_features(size, angles)
         if actions.kind == "positions":  # a target says nothing of speed, so the last step has to
             features += plain_features(size, angles, change=True)
+        layout = episodes.schema.but(fps=episodes.schema.fps or preset.fps)
+        if (
+            relate
+            and not (preset.features or layout.cameras)
+            and (scene := find_scene(episodes, actions)).points
+        ):
+            sample = episodes.sample(_MOST_FRAMES)
+            relations = Relations.fit(scene, sample, actions)
+            seen = {"features": relations.features(sample), "goal": preset.goal or (), "relations": relations}
+            return cls.checked(layout=layout, actions=actions, angles=angles, **seen)
         return cls(
-            layout=episodes.schema.but(fps=episodes.schema.fps or preset.fps),
+            layout=layout,
             actions=actions,
             angles=angles,
             features=preset.features or features,

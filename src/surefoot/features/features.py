@@ -22,6 +22,8 @@ class Feature(Settings):
     frame: NonNegativeInt | None = None  # turn a pair into the frame of this angle column
     angle: bool = False  # radians: give the sine and cosine, or wrap before squashing
     squash: PositiveFloat | None = None  # tanh(x / squash), which magnifies what is near zero
+    unit: PositiveFloat | None = None  # or else x / unit
+    length: bool = False  # before either: one number, the length of the vector
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
@@ -29,6 +31,8 @@ class Feature(Settings):
             raise ValueError("minus and point need one entry for each column")
         if self.frame is not None and len(self.columns) != 2:
             raise ValueError("a frame turns exactly two columns")
+        if self.length and (len(self.columns) < 2 or self.angle or self.frame is not None):
+            raise ValueError("a length takes two columns or more, and no angle or frame")
         return self
 
     def __hash__(self) -> int:
@@ -40,7 +44,7 @@ class Feature(Settings):
 
     @property
     def size(self) -> int:
-        return len(self.columns) * (2 if self.angle and not self.squash else 1)
+        return 1 if self.length else len(self.columns) * (2 if self.angle and not self.squash else 1)
 
 
 def compute(features: tuple[Feature, ...], observations: Array, previous: Array) -> Array:
@@ -55,8 +59,8 @@ def compute(features: tuple[Feature, ...], observations: Array, previous: Array)
 
 
 _TERM = np.dtype(  # one column of a feature; -1 stands for no column
-    [(name, np.int64) for name in ("column", "minus", "frame", "partner", "target", "cosine")]
-    + [(name, np.float64) for name in ("point", "squash", "change", "angle")]
+    [(name, np.int64) for name in ("column", "minus", "frame", "partner", "target", "cosine", "length")]
+    + [(name, np.float64) for name in ("point", "squash", "unit", "change", "angle")]
 )
 
 
@@ -68,8 +72,8 @@ def _recipe(features: tuple[Feature, ...]) -> tuple[int, int, Array]:
         frame, count = -1 if f.frame is None else f.frame, len(f.columns)
         for i, column in enumerate(f.columns):
             minus, point = f.minus[i] if f.minus else -1, f.point[i] if f.point and not f.change else 0
-            places = column, minus, frame, 1 - 2 * i, size + i, size + count + i
-            terms.append((*places, point, f.squash or 0, f.change, f.angle))
+            places = column, minus, frame, 1 - 2 * i, size + i * (not f.length), size + count + i
+            terms.append((*places, f.length * i, point, f.squash or 0, f.unit or 1, f.change, f.angle))
         size += f.size
     return size, max([f.highest_column for f in features], default=-1), np.array(terms, _TERM)
 
@@ -91,12 +95,14 @@ def _fill(out: Array, now: Array, before: Array, terms: Array) -> None:
             if term.frame >= 0:  # its partner in the pair is the next term or the last
                 turn = now[row, term.frame]
                 value = math.cos(turn) * value + term.partner * math.sin(turn) * values[i + term.partner]
+            for earlier in range(i - term.length, i):  # a length's last term overwrites the others
+                value = math.hypot(value, values[earlier])
             if term.squash:
                 value = (value + math.pi) % math.tau - math.pi if term.angle else value
                 value = math.tanh(value / term.squash)
             elif term.angle:
                 value, out[row, term.cosine] = math.sin(value), math.cos(value)
-            out[row, term.target] = value
+            out[row, term.target] = value / term.unit
 
 
 @lru_cache(maxsize=32)

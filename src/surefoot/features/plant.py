@@ -15,6 +15,7 @@ from surefoot.base.compiled import compiled
 from surefoot.base.types import Array, Settings
 from surefoot.episodes.model import Episodes
 from surefoot.features.features import wrap
+from surefoot.features.repeats import repeated_columns
 
 RESPONSES = tuple(product(range(5), (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0)))  # (delay, lag), in steps
 _LEAST_EXPLAINED = 0.5  # of a column's motion, for it to count as driven
@@ -76,6 +77,8 @@ def identify(episodes: Episodes, angles: tuple[int, ...], columns: tuple[int, ..
     if not columns:
         best = unexplained.argmin(axis=0)
         rows = np.array([fits[fit][0][column] for column, fit in enumerate(best)])
+        unexplained[:, repeated_columns(sample)] = 1
+        unexplained[:, moves.var(axis=0) < 1e-6 * motion] = 1  # a clock
         columns = _driven(rows * np.sqrt(np.square(sample.actions).mean(axis=0)), unexplained.min(axis=0))
     if not columns:
         return None

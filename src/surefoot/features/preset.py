@@ -22,7 +22,7 @@ class Preset(Declared):
 
     observation_dim: PositiveInt | None = None
     fps: PositiveInt | None = None
-    head: Literal["kernel", "flow"] | None = None
+    head: Literal["kernel", "flow", "mlp"] | None = None
     horizon: PositiveInt | None = None
     pace: float | None = Field(None, ge=0.25, le=4)  # for the flow head: positions are played so much faster
     neighbours: PositiveInt | None = None  # for the kernel head

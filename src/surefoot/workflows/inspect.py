@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from surefoot.episodes.readers import Columns, read
 from surefoot.features.actions import ActionKind
 from surefoot.features.encoder import Encoder
 from surefoot.features.preset import Preset
+from surefoot.features.scene import find_scene
 from surefoot.rollouts.inputs import AnyData
 
 Meaning: TypeAlias = ActionKind | Literal["moves", "unknown"]
@@ -33,6 +34,8 @@ class Inspection:
     action_names: tuple[str, ...]
     actions: Meaning
     actions_reason: str
+    action_roles: tuple[str, ...]  # of each: position, rate or gripper
+    scene: dict[str, list[str]]  # the columns of its hand, objects, goals and so on
     policies: tuple[str, ...]  # the identity of each agent that played
     notes: tuple[str, ...]
 
@@ -43,7 +46,7 @@ def inspect(data: AnyData, columns: Columns | None = None) -> Inspection:
     Embedding is slow, so of a path's cameras, only those that `columns` names are embedded.
     """
     episodes = data if isinstance(data, Episodes) else read(data, columns, embed=False)
-    schema, (actions, reason) = episodes.schema, _meaning(episodes)
+    schema = episodes.schema
     faults = [episode.fault for episode in episodes if episode.fault]
     broken = (
         [f"{len(faults)} episode(s) broke off, and count as aborts. The first: {faults[0]}"] if faults else []
@@ -63,18 +66,21 @@ def inspect(data: AnyData, columns: Columns | None = None) -> Inspection:
         fps=schema.fps,
         observation_names=schema.observation_names,
         action_names=schema.action_names,
-        actions=actions,
-        actions_reason=reason,
+        **_meaning(episodes),
         policies=tuple(dict.fromkeys(episode.policy for episode in episodes if episode.policy)),
         notes=(*episodes.notes, *broken),
     )
 
 
-def _meaning(episodes: Episodes) -> tuple[Meaning, str]:
+def _meaning(episodes: Episodes) -> dict[str, Any]:
+    def found(kind: Meaning, reason: str, roles: tuple[str, ...] = (), **scene: list[str]) -> dict[str, Any]:
+        return {"actions": kind, "actions_reason": reason, "action_roles": roles, "scene": scene}
+
     if episodes.are_games:
-        return "moves", "each is the index of a move that a game offered"
+        return found("moves", "each is the index of a move that a game offered")
     if not episodes.schema.observation_dim:
-        return "unknown", "only cameras observe them, and --camera all embeds those"
+        return found("unknown", "only cameras observe them, and --camera all embeds those")
     shown = episodes.holding(episode.as_demonstration() for episode in episodes.without_faults())
-    actions = Encoder.fit(shown, Preset()).actions
-    return actions.kind, actions.reason
+    actions = Encoder.fit(shown, Preset(), relate=False).actions
+    scene = find_scene(shown, actions).described(shown.schema.observation_names)
+    return found(actions.kind, actions.reason, actions.roles, **scene)
