@@ -6,7 +6,7 @@ from surefoot.features.encoder import Encoder
 from surefoot.features.features import Feature, compute
 from surefoot.features.goals import find_goal, in_hindsight
 from surefoot.features.preset import Frame, Preset
-from surefoot.policies.coverage import suited_head
+from surefoot.policies.coverage import suits_the_kernel
 
 
 def journeys(count=40, outcome=Outcome.UNKNOWN, frames=60):
@@ -65,6 +65,6 @@ def test_a_chunk_comes_back_from_a_moving_frame():
     assert encoder.chunk_inputs(at, chunks).shape == (7, 3, encoder.chunk_input_size(4))
 
 
-def test_recordings_with_gaps_get_a_network_if_there_are_enough(recordings):
-    heads = [suited_head(data, Encoder.fit(data, Preset())) for data in (recordings, journeys(), journeys(9))]
-    assert heads == ["kernel", "flow", "kernel"]
+def test_recordings_suit_the_kernel_if_they_lie_close_or_are_too_few_to_hold_some_out(recordings):
+    every = recordings, journeys(), journeys(4)
+    assert [suits_the_kernel(data, Encoder.fit(data, Preset())) for data in every] == [True, False, True]

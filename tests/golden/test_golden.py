@@ -26,8 +26,14 @@ def samples(request, tmp_path_factory):
     return folder
 
 
+def skip_if_newer(samples, name):
+    if name == "mlp-agent" and not (samples / name).exists():
+        pytest.skip("0.1.0 had no such head")
+
+
 @pytest.mark.parametrize("name", OPENERS)
 def test_it_opens_whole_and_plays_the_same(samples, name):
+    skip_if_newer(samples, name)
     expected, found = json.loads((samples / "noted.json").read_text())[name], noted(samples, name)
     assert expected
     for key, value in expected.items():  # so a later release may add fields
@@ -39,6 +45,7 @@ def test_it_opens_whole_and_plays_the_same(samples, name):
     "name", [name for name in OPENERS if name != "cache"]
 )  # whose names hold the version
 def test_a_newer_version_asks_for_an_upgrade(samples, name, tmp_path):
+    skip_if_newer(samples, name)
     folder = shutil.copytree(samples, tmp_path / "copy")
     if name.endswith(".toml"):
         (folder / name).write_text("version = 2\nunheard_of = 1")

@@ -59,6 +59,11 @@ def robot_agent(path):
     return play(surefoot.load(path), surefoot.read(path.parent / "episodes")[0].observations[:9])
 
 
+def mlp_agent(path):
+    agent = surefoot.load(path)
+    return agent.identity, play(agent, agent.demonstrations[0].observations[:9])
+
+
 def critic(path):
     score = surefoot.score(path, path.parent / "episodes")
     return score.brier, score.nll, score.time_brier
@@ -116,6 +121,7 @@ OPENERS = {
     **dict.fromkeys(("episodes", "journal", "game-episodes"), episodes),
     **dict.fromkeys(("kernel-agent", "flow-agent", "wrapped-agent"), robot_agent),
     **dict.fromkeys(("compact-model", "text-model", "game-agent"), game_agent),
+    "mlp-agent": mlp_agent,
     "critic": critic,
     "questions": questions,
     "experiment": experiment,

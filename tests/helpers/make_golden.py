@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from unittest import mock
 
 import numpy as np
+import table
 import transformers
 from golden import ARCHIVES, OPENERS, WRAPPED, apart, checkpoints, noted
 
@@ -73,6 +74,7 @@ def robots(folder):
     surefoot.attach(kernel, critic).save(folder / "kernel-agent")
     flow = surefoot.fit(taught, preset=folder / "preset.toml", horizon=4, updates=20, device="cpu")
     surefoot.attach(flow, critic, choose=True, candidates=2).save(folder / "flow-agent")
+    surefoot.fit(table.demonstrations(3), updates=20, head="mlp", device="cpu").save(folder / "mlp-agent")
     surefoot.wrap(WRAPPED, data=taught, horizon=1).save(folder / "wrapped-agent")
 
     recorder = surefoot.Recorder(folder / "journal", kernel, fps=20)

@@ -13,7 +13,7 @@ from surefoot.agents.observations import layout_of
 from surefoot.agents.trained import as_trained, guard_from
 from surefoot.base.errors import SurefootError
 from surefoot.base.types import Settings
-from surefoot.episodes.model import GAMES, Schema
+from surefoot.episodes.model import GAMES, Episodes, Schema
 from surefoot.features.encoder import Encoder
 from surefoot.policies.moves import ModelMoves, TaughtMoves
 from surefoot.policies.policy import Policy
@@ -21,6 +21,8 @@ from surefoot.policies.policy import Policy
 if TYPE_CHECKING:  # an agent with no network never imports PyTorch
     from surefoot.critics.critic import Critic
     from surefoot.critics.games.model import GameModel
+
+KEPT_FRAMES = 100_000  # of demonstrations, in an agent
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +35,7 @@ class Parts:
     forecaster: "Critic | None" = None
     guard: Guard | None = None  # None where nothing is known of the robot
     history: dict[str, Any] = field(default_factory=dict)  # what `fit` and `improve` noted of their work
+    demonstrations: Episodes | None = None  # from which `improve` retrains its policy
     device: str = "cpu"  # on which its cameras' frames are embedded
 
     def __post_init__(self) -> None:

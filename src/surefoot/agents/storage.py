@@ -15,12 +15,14 @@ from surefoot.base.types import Location, Settings
 from surefoot.base.weights import restoring
 from surefoot.critics.settings import CriticSettings
 from surefoot.episodes.model import GAMES
+from surefoot.episodes.store import read_store, write
 from surefoot.features.encoder import Encoder
 from surefoot.policies.heads import restore_policy
 from surefoot.policies.moves import MODEL
 from surefoot.policies.policy import HeadSettings, MovesSettings
 
 P = TypeVar("P", bound=Parts)
+_DEMONSTRATIONS = "demonstrations"
 _ROLES = "chooser", "forecaster"
 
 
@@ -47,6 +49,8 @@ def save(agent: Parts, path: Location, overwrite: bool = False) -> None:
 
     with new_folder(path, "agent", settings, overwrite) as folder:
         agent.policy.save_into(folder)
+        if agent.demonstrations:
+            write(agent.demonstrations, folder / _DEMONSTRATIONS)
         critics |= {
             role: critic.save_into(folder, role) for role in _ROLES if (critic := getattr(agent, role))
         }
@@ -70,7 +74,8 @@ def load(kind: type[P], path: Location, device: str) -> P:
         guard = saved.guard
         if "guard" not in saved.model_fields_set:  # version 1: from what else it holds
             guard = guard_from(policy.recorded, agent.layout) or Guard.of_actions(agent.encoder.actions)
-        return replace(agent, guard=guard, history=saved.history, device=device)
+        shown = read_store(folder / _DEMONSTRATIONS) if (folder / _DEMONSTRATIONS).exists() else None
+        return replace(agent, guard=guard, history=saved.history, demonstrations=shown, device=device)
 
 
 class _Choosing(Settings):

@@ -21,7 +21,7 @@ def fit(
     overwrite: o.Overwrite = False,
     *,
     head: Annotated[
-        str | None, Option(help="kernel, flow, or file.py:Class. Default: what suits the data.")
+        str | None, Option(help="kernel, flow, mlp, or file.py:Class. Default: what suits the data.")
     ] = None,
     preset: o.Preset = None,
     actions: Annotated[Literal["positions", "rates"] | None, Option(help="Default: from the data.")] = None,
@@ -35,7 +35,7 @@ def fit(
     ] = None,
     temperature: Annotated[float | None, Option(help="Below 1 favours the commoner routes.")] = None,
     route_tags: Annotated[bool, Option("--route-tags", help="Kernel: use the episodes' tags.")] = False,
-    updates: Annotated[int | None, Option(help="Flow: how many training steps.")] = None,
+    updates: Annotated[int | None, Option(help="Flow, MLP: how many training steps.")] = None,
     init_checkpoint: Annotated[Path | None, Option(help="An agent whose policy to train on.")] = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",

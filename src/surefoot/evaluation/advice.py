@@ -16,6 +16,7 @@ from surefoot.evaluation.staleness import estimate_room
 from surefoot.evaluation.steering import against_tracking
 from surefoot.features.actions import Actions
 from surefoot.features.plant import Plant, identify
+from surefoot.features.scene import find_scene
 
 _PROBED_EPISODES, _PROBED_FRAMES, _CANDIDATES = 20, 3_000, 20
 _SLOW_FRAMES = 500  # a slow policy may take a second for each
@@ -81,6 +82,8 @@ def advise_on(
         bounds.from_pauses(proposal.chunks, actions, probed),
         waiting,
     ]
+    if actions.grippers:
+        lowers.append(bounds.from_grippers(episodes, actions, find_scene(episodes, actions)))
     if actions.plant:
         actual = _actual_plant(agent, actions.plant, (rollouts or episodes).without_faults())
         lowers.append(bounds.from_delay(actual))

@@ -1,6 +1,7 @@
 """The bounds on a horizon, each with its reason."""
 
 from dataclasses import dataclass
+from itertools import product
 from math import ceil, inf
 
 import numpy as np
@@ -13,9 +14,11 @@ from surefoot.evaluation.forks import Windows, pauses, steps_to_leave
 from surefoot.evaluation.staleness import staleness
 from surefoot.features.actions import ROUTE_STEPS, Actions
 from surefoot.features.plant import Plant
+from surefoot.features.scene import Scene
 
 _FEWEST_FORKED = 0.02  # of the frames; fewer are stray candidates, not forks
 _HARMLESS_FORK = 4  # steps
+_SHOWS, _LONGEST_SWITCH = 0.05, 12  # a share of a gripper's travel; steps
 _LATE_SHARE = 0.6  # of the travel lost to a slower response, the part that eats into the room
 
 
@@ -54,6 +57,19 @@ def from_pauses(chunks: Array, actions: Actions, episodes: Episodes) -> Bound:
         f"the recordings pause {len(still) / len(episodes):.1f} times an episode, and there its chunks "
         f"take about {steps:.0f} steps to get moving; playing fewer stalls",
     )
+
+
+def from_grippers(episodes: Episodes, actions: Actions, scene: Scene) -> Bound:
+    """Commit until a gripper's switch shows. A policy that still sees it open takes the switch back."""
+    waits = []
+    for action, column in product(actions.grippers, scene.grippers):
+        jump, seen = 0.4 * (actions.high[action] - actions.low[action]), episodes.observations[:, column]
+        for frame in np.flatnonzero(np.abs(np.diff(episodes.actions[:, action], prepend=0)) > jump):
+            later = seen[frame : frame + min(episodes.remaining[frame], _LONGEST_SWITCH)]
+            if episodes.steps[frame] and (shows := np.abs(later - later[0]) > _SHOWS * np.ptp(seen)).any():
+                waits.append(shows.argmax() + 1)
+    steps = float(np.median(waits or [1]))
+    return Bound(steps, f"a gripper's switch needs {steps:.0f} steps to show, and is taken back if cut short")
 
 
 def from_latency(seconds: float, fps: float | None) -> Bound:

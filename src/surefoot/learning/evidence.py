@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+from scipy.stats import beta, mannwhitneyu
 
 from surefoot.agents.agent import Agent
 from surefoot.base.draws import generator
@@ -27,6 +27,15 @@ def lead(new: Episodes, given: Episodes) -> Interval:
 
 def succeeds_more(new: Episodes, given: Episodes) -> bool:
     return lead(new, given)[0] > 0
+
+
+def chance_of_gain(new: Episodes, given: Episodes) -> float:
+    """That its true rate is the higher, from even priors."""
+    mine, theirs = (
+        beta(1 + trials(each) * each.succeeded.mean(), 1 + trials(each) * (~each.succeeded).mean())
+        for each in (new, given)
+    )
+    return float(theirs.cdf(mine.ppf(np.linspace(0, 1, 202)[1:-1])).mean())
 
 
 def gains_on(new: Episodes, given: Episodes, config: ImproveConfig) -> bool:

@@ -21,6 +21,7 @@ from surefoot.episodes.windows import Plans
 from surefoot.learning.objective import Objective
 from surefoot.learning.trainer import Trainer
 
+FITTING = Training(learning_rate=4e-3)
 _BATCH, _FILMED_BATCH = 512, 64
 _FEWEST_UPDATES, _MOST_UPDATES = 500, 6_000
 _SCALING_FRAMES, _DYNAMICS_FRAMES = 50_000, 300_000
@@ -65,20 +66,21 @@ class Demonstrations:
 
 
 def imitate(
-    policy: Any, episodes: Episodes, seed: int, weights: Array | None = None, fresh: bool = True
+    policy: Any, episodes: Episodes, training: Training, weights: Array | None = None, fresh: bool = True
 ) -> dict[int, float]:
     """Train a policy in place, with a weight for each frame. Returns its losses by update."""
-    updates = policy.settings.updates or int(np.clip(episodes.frames // 4, _FEWEST_UPDATES, _MOST_UPDATES))
-    examples = Demonstrations(episodes, policy.recorded_length, seed, weights, policy.cameras)
-    size, scaling = (_FILMED_BATCH, _BATCH) if policy.cameras else (_BATCH, _SCALING_FRAMES)
+    usual = int(np.clip(episodes.frames // 4, _FEWEST_UPDATES, _MOST_UPDATES))
+    policy.settings = policy.settings.but(updates=policy.settings.updates or usual)
+    examples = Demonstrations(episodes, policy.recorded_length, training.seed, weights, policy.cameras)
+    size, scaling = (_FILMED_BATCH, _BATCH) if policy.cameras else (policy.batch_size, _SCALING_FRAMES)
     if fresh:
-        policy.begin(examples.batch(np.random.default_rng(seed).integers(episodes.frames, size=scaling)))
-    policy.settings = policy.settings.but(updates=updates)
-    training = Training(steps=updates, batch_questions=size, learning_rate=4e-3, seed=seed)
-    trainer = Trainer(
-        policy, Objective(None, examples, 1), training, second_order=True, title="Fitting the policy"
+        frames = np.random.default_rng(training.seed).integers(episodes.frames, size=scaling)
+        policy.begin(examples.batch(frames))
+    training = training.but(steps=training.steps or policy.settings.updates, batch_questions=size)
+    objective, title = Objective(None, examples, 1), "Fitting a policy"
+    return (
+        Trainer(policy, objective, training, second_order=policy.second_order, title=title).run(None).losses
     )
-    return trainer.run(None).losses
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,10 @@ discount and π the recorded probabilities, its target at decision t is (`target
 
 Improvement. The next round draws K chunks from the policy, and plays argmaxₖ Q(s, aₖ), or with chance ε any.
 
-Acceptance. A chooser is kept only on evidence that it helps (`evidence.py`). Otherwise the agent plays as it
+Retraining. An agent that keeps its demonstrations gets a new policy after each round, in place of a chooser
+(`retraining.py`). It varies its chunks in proportion to how often it fails, and not in the last round.
+
+Acceptance. A change is kept only on evidence that it helps (`evidence.py`). Otherwise the agent plays as it
 was given. Either way, it gets a forecaster from its own episodes.
 """
 
@@ -33,6 +36,7 @@ from surefoot.critics.settings import Training
 from surefoot.episodes.model import Episodes
 from surefoot.learning.config import ImproveConfig
 from surefoot.learning.evidence import (
+    chance_of_gain,
     gains_on,
     lead,
     log_favours_choosing,
@@ -41,6 +45,7 @@ from surefoot.learning.evidence import (
 )
 from surefoot.learning.forecasters import with_forecaster
 from surefoot.learning.games.training import continued
+from surefoot.learning.retraining import remembering, retrain
 from surefoot.learning.scoring import Score
 from surefoot.learning.td import fit_critic
 from surefoot.learning.trainer import updates_for
@@ -153,12 +158,12 @@ def improve(
             given, world, delay=delay, background=background, spread_on_hardware=bool(config.spread) or None
         )
         config = _settled(config, given, budget, getattr(world, "deadline", 0), world.hardware)
-        history: list[Round] = []
+        history, following = list[Round](), _next_policy if _retrains(given, config) else _next_player
         for index, seeds in enumerate(
             np.array_split(world.seeds(seed, "improve", budget), config.rounds or 1)
         ):
             last = index + 1 == config.rounds
-            plays, player = _next_player(history, config, device, last) if history else ("as given", given)
+            plays, player = following(history, config, device, last) if history else ("as given", given)
             played = collect(player, world, seeds, workers, candidates=False)
             if any(episode.outcome.known and len(episode.own()) for episode in played):
                 history.append(latest := Round.of(plays, player, played))
@@ -176,13 +181,17 @@ def _settled(
     config: ImproveConfig, agent: Agent, budget: int, deadline: int, hardware: bool
 ) -> ImproveConfig:
     """A first chooser needs chunks that differ, and to choose often. Hardware is not varied unasked."""
-    usual = int(np.clip(budget // config.round_episodes, config.fewest_rounds, config.most_rounds))
+    size = config.retraining_episodes if _retrains(agent, config) else config.round_episodes
+    usual = int(np.clip(budget // size, config.fewest_rounds, config.most_rounds))
     rounds, playing, policy = usual if config.rounds is None else config.rounds, agent.playing, agent.policy
     if rounds < 2 or budget < max(LEAST_BUDGET, 4 * rounds):
         raise SurefootError(
             f"improve needs 2 rounds or more, and a budget of at least {max(LEAST_BUDGET, 4 * rounds)} "
             f"episodes (got {rounds} and {budget})."
         )
+    if _retrains(agent, config):
+        agent.but(horizon=config.horizon)  # refuses one that is too long
+        return config.but(rounds=rounds, spread=0 if hardware and config.spread is None else None)
     if agent.chooser is None and playing.executor == "commit" and not config.horizon:
         often = playing.horizon if policy.slow else min(playing.horizon, deadline // config.decisions)
         config = config.but(horizon=max(often, min(config.least_horizon, policy.length - playing.delay)))
@@ -193,6 +202,29 @@ def _settled(
         announce(f"{NO_CHOICE} Without it, the whole budget goes to the forecaster.")
         rounds = 1
     return config.but(rounds=rounds)
+
+
+def _retrains(agent: Agent, config: ImproveConfig) -> bool:
+    return bool(agent.demonstrations) and not (agent.chooser or config.candidates or config.critic)
+
+
+def _next_policy(history: list[Round], config: ImproveConfig, device: str, last: bool) -> tuple[str, Agent]:
+    first, latest = history[0], history[-1]
+    training = config.training.but(seed=config.training.seed + len(history))
+    agent = retrain(latest.agent, _together(history), config.but(training=training), device)
+    # The same push in more actions does more harm.
+    widest = config.widest_spread * min(3 / agent.layout.action_dim, 1) ** 0.5
+    spread = widest * min((1 - latest.success_rate) / config.exploring_failures, 1)
+    if latest.plays == "varying" and latest.success_rate < first.success_rate - config.exploring_cost:
+        spread = latest.agent.playing.spread / 2
+    spread = 0 if last else spread if config.spread is None else config.spread
+    asked = first.agent.playing.spread_on_hardware
+    agent = agent.but(horizon=config.horizon, spread=spread, spread_on_hardware=asked)
+    return "varying" if spread else "retrained", agent
+
+
+def _together(rounds: list[Round]) -> Episodes:
+    return sum((each.played for each in rounds[1:]), rounds[0].played)
 
 
 def _offers_a_choice(agent: Agent, config: ImproveConfig) -> bool:
@@ -274,8 +306,14 @@ def keep(history: list[Round], config: ImproveConfig) -> tuple[Round, Episodes]:
 
     Greedy rounds are tried from the latest, but for those that are clearly behind another. A round's own
     episodes may show the gain. If it did no worse than the greedy rounds together, so may all of theirs.
+    A retrained policy is judged with as many of the rounds that led to it as speak best for it.
     """
     first, greedy = history[0], [r.played for r in history if r.plays == "choosing"]
+    if history[-1].plays == "retrained":
+        pools = [_together(history[start:]) for start in range(1, len(history))]
+        chances = [chance_of_gain(pool, first.played) for pool in pools]
+        if max(chances) >= config.likely_better and chances[-1] >= config.likely_better / 2:
+            return history[-1], pools[int(np.argmax(chances))]
     for candidate in (r for r in reversed(history) if r.plays == "choosing"):
         if any(succeeds_more(other, candidate.played) for other in greedy):
             continue
@@ -296,7 +334,8 @@ def _conclude(
     low, high = (100 * end for end in lead(shown_by, first.played))
     rates = f"from {first.success_rate:.1%} to {kept.success_rate:.1%}"
     among = f"(95 % interval, over the {len(shown_by)} episodes that also selected it)"
-    if not _offers_a_choice(first.agent, config):
+    retrains = _retrains(given, config)
+    if not (retrains or _offers_a_choice(first.agent, config)):
         verdict = f"No gain: it plays as before. {NO_CHOICE}"
     elif kept is first:
         verdict = (
@@ -305,11 +344,14 @@ def _conclude(
         )
     elif low > 0:
         verdict = f"Success rose {rates}: by {low:.1f} to {high:.1f} points {among}."
+    elif retrains:
+        verdict = f"Success probably rose, {rates}: by {low:+.1f} to {high:+.1f} points {among}."
     else:
         verdict = (
             f"It finishes sooner, and success went {rates}: by {low:+.1f} to {high:+.1f} points {among}."
         )
     agent, forecast = with_forecaster(kept.agent, kept.played.own(), _training(kept.agent, config), device)
+    agent = remembering(agent, _together(history)) if retrains else agent
     before, after = first.success_rate, kept.success_rate
     return Improvement(used, kept is not first, verdict, before, after, tuple(history), forecast, agent)
 

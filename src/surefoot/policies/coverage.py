@@ -1,10 +1,8 @@
-"""Which head suits some recordings.
+"""Whether some recordings suit the kernel head, with no need to try another.
 
-The kernel head replays what was done nearby. It is exact, and fits in seconds, where the recordings lie close
-together. Where they leave gaps, as they do once objects move or start in many places, a network does better.
+It replays what was done nearby. That is exact, and fits in seconds, where the recordings lie close together.
+Where they leave gaps, as they do once objects move or start in many places, a network may do better.
 """
-
-from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -14,14 +12,16 @@ from surefoot.episodes.model import Episodes
 from surefoot.features.encoder import Encoder
 
 _WIDEST_GAP = 0.03  # that the kernel head is left to bridge
-_FEWEST_EPISODES, _FEWEST_FRAMES = 10, 2_000  # for a network to learn from
+_FEWEST_EPISODES, _FEWEST_FRAMES = 5, 500  # for some to be held out
 _QUERIES, _REFERENCES = 200, 50_000
 
 
-def suited_head(episodes: Episodes, encoder: Encoder) -> Literal["kernel", "flow"]:
-    if len(episodes) < _FEWEST_EPISODES or episodes.frames < _FEWEST_FRAMES:
-        return "kernel"
-    return "flow" if gap(episodes, encoder) > _WIDEST_GAP else "kernel"
+def too_few(episodes: Episodes) -> bool:
+    return len(episodes) < _FEWEST_EPISODES or episodes.frames < _FEWEST_FRAMES
+
+
+def suits_the_kernel(episodes: Episodes, encoder: Encoder) -> bool:
+    return too_few(episodes) or gap(episodes, encoder) <= _WIDEST_GAP
 
 
 def gap(episodes: Episodes, encoder: Encoder) -> float:

@@ -12,6 +12,7 @@ from surefoot.policies.policy import (
     FlowSettings,
     HeadSettings,
     KernelSettings,
+    MlpSettings,
     MovesSettings,
     OwnSettings,
     Policy,
@@ -22,6 +23,7 @@ from surefoot.policies.wrapped.sources import open_policy
 
 if TYPE_CHECKING:
     from surefoot.policies.flow import FlowHead
+    from surefoot.policies.mlp import MlpHead
     from surefoot.policies.own import OwnPolicy
 
 
@@ -45,16 +47,17 @@ def restore_policy(settings: HeadSettings, encoder: Encoder, folder: Path, devic
 
 
 def new_network(
-    settings: FlowSettings | OwnSettings, encoder: Encoder, seed: int, device: str
-) -> "FlowHead | OwnPolicy":
+    settings: FlowSettings | MlpSettings | OwnSettings, encoder: Encoder, seed: int, device: str
+) -> "FlowHead | MlpHead | OwnPolicy":
     from surefoot.base.networks import pick_device, seeded
     from surefoot.policies.flow import FlowHead
+    from surefoot.policies.mlp import MlpHead
     from surefoot.policies.own import OwnPolicy
 
     with seeded(seed):
+        if isinstance(settings, OwnSettings):
+            return OwnPolicy(settings, encoder.layout).to(pick_device(device))
         policy = (
-            FlowHead(settings, encoder)
-            if isinstance(settings, FlowSettings)
-            else OwnPolicy(settings, encoder.layout)
+            FlowHead(settings, encoder) if isinstance(settings, FlowSettings) else MlpHead(settings, encoder)
         )
     return policy.to(pick_device(device))

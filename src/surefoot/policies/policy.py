@@ -41,6 +41,17 @@ class FlowSettings(Settings):
     updates: PositiveInt | None = None  # None scales them to the data
 
 
+class MlpSettings(Settings):
+    head: Literal["mlp"] = "mlp"
+    length: int = Field(16, ge=16, le=_LONGEST)
+    width: int = Field(128, ge=2, le=2048)
+    members: Literal[1, 2, 4, 8] = 4
+    noise: NonNegativeFloat = 0.1  # on its inputs, in training
+    mirror: bool = True  # whether it also learns from mirrored scenes
+    nudge: bool = True  # and to undo pushes
+    updates: PositiveInt | None = None  # None leaves them to held-out episodes
+
+
 class WrappedSettings(Settings):
     head: Literal["foreign"] = "foreign"
     source: str
@@ -65,7 +76,9 @@ class MovesSettings(Settings):
     head: Literal["moves"] = "moves"
 
 
-HeadSettings: TypeAlias = KernelSettings | FlowSettings | WrappedSettings | OwnSettings | MovesSettings
+HeadSettings: TypeAlias = (
+    KernelSettings | FlowSettings | MlpSettings | WrappedSettings | OwnSettings | MovesSettings
+)
 
 
 @dataclass(frozen=True)
@@ -100,6 +113,8 @@ class Policy:
 
     settings: Any
     trainable = False  # it has a `loss`
+    retrained = False  # by `improve`, for which its agent keeps the demonstrations
+    batch_size, second_order = 512, True  # for training it
     fitted = True  # to the agent's recordings, whose range it keeps to
     varied = True  # its draws differ within a route, so a chooser needs no spread
     deterministic = False  # one observation always gives one chunk

@@ -1,10 +1,13 @@
 """Advice on the horizon, for any recordings."""
 
 from math import isfinite
+from typing import Any
 
 from surefoot.base.errors import SurefootError
 from surefoot.base.progress import announce
 from surefoot.evaluation.advice import Advice, advise_on
+from surefoot.features.encoder import Encoder
+from surefoot.features.preset import Preset
 from surefoot.rollouts.inputs import AnyAgent, AnyData, as_agent, as_episodes, shown
 from surefoot.workflows.fit import demonstrations, fit
 
@@ -22,7 +25,7 @@ def advise(
     seed: int = 0,
     device: str = "cpu",
 ) -> Advice:
-    """How many steps of a chunk to play, and why. Without an `agent`, a kernel head is fitted to stand in.
+    """How many steps of a chunk to play, and why. Without an `agent`, a quick policy is fitted to stand in.
 
     `rollouts` show the robot that will play, `room` is how far it may stray in the observation's units,
     and `latency` is the seconds that one inference takes.
@@ -37,9 +40,9 @@ def advise(
         if episodes.frames > _STAND_IN_FRAMES:
             announce(f"The stand-in policy is fitted to {_STAND_IN_FRAMES:,} of {episodes.frames:,} frames.")
             episodes = episodes.sample(_STAND_IN_FRAMES)
-        agent = fit(
-            episodes, head="kernel", horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed
-        )
+        related = Encoder.fit(episodes, Preset()).relations  # a kernel would take its gaps for forks
+        brief: dict[str, Any] = {"head": "mlp", "updates": 300} if related else {"head": "kernel"}
+        agent = fit(episodes, horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed, **brief)
     agent = shown(as_agent(agent, device), episodes)
     played = None if rollouts is None else as_episodes(rollouts)
     if played:

@@ -10,22 +10,24 @@ import numpy as np
 from surefoot.agents.agent import Agent
 from surefoot.agents.config import Playing
 from surefoot.agents.guard import Guard
+from surefoot.agents.parts import KEPT_FRAMES
 from surefoot.base.errors import SurefootError, refuse
 from surefoot.base.importing import adopt
 from surefoot.base.progress import announce
-from surefoot.base.types import Array, Location
+from surefoot.base.types import Array, Location, Settings
 from surefoot.episodes.model import Episodes
 from surefoot.evaluation.advice import advise_on
 from surefoot.features.actions import ActionKind
 from surefoot.features.encoder import Encoder
 from surefoot.features.preset import Preset
-from surefoot.policies.coverage import suited_head
+from surefoot.policies.coverage import suits_the_kernel, too_few
 from surefoot.policies.heads import new_network
 from surefoot.policies.kernel import fit_kernel
-from surefoot.policies.policy import FlowSettings, KernelSettings, OwnSettings
+from surefoot.policies.policy import FlowSettings, KernelSettings, MlpSettings, OwnSettings
 from surefoot.rollouts.inputs import AnyAgent, AnyData, as_agent, as_episodes, own_cameras
 from surefoot.tasks.presets import find_preset
 
+_HEADS: dict[Any, type[Settings]] = {"kernel": KernelSettings, "flow": FlowSettings, "mlp": MlpSettings}
 _FROM_SCRATCH = {"head", "preset", "actions", "chunk", "bandwidth", "neighbours", "plan", "temperature"}
 
 
@@ -51,8 +53,8 @@ def fit(
     """Fit a policy to the episodes that are not labelled as failures.
 
     What is not given comes from the preset, and then from the data; the horizon is the one that `advise`
-    gives. `updates` belongs to the flow head, and `bandwidth`, `neighbours`, `plan` and `route_tags` to the
-    kernel head, so giving one of them also names the head. `head` may also be a class of your own.
+    gives. Without `head`, `updates` names the flow head, and `bandwidth`, `neighbours`, `plan` and
+    `route_tags` the kernel head. `head` may also be a class of your own.
 
     A head that is trained goes on from the agent `init_checkpoint`, with its features and settings, and
     counts each episode by its entry in `weights`. A game's episodes give a model of their teacher.
@@ -71,92 +73,101 @@ def fit(
     if start:
         refuse("comes from --init-checkpoint", **flags)
         return _refit(start, episodes, by_frame, updates, seed).but(horizon=horizon)
-    own = None if head in (None, "kernel", "flow") else adopt(head)
+    own = None if head is None or head in _HEADS else adopt(head)
     if own and ":" not in own:
         raise SurefootError(
-            f"--head is kernel, flow, or a class of your own as file.py:Class (got {head!r})."
+            f"--head is kernel, flow, mlp, or a class of your own as file.py:Class (got {head!r})."
         )
     known = find_preset(preset).but(actions=actions, horizon=horizon)
-    options: dict[str, dict[str, Any]] = {
-        "kernel": {
-            "bandwidth": bandwidth,
-            "neighbours": neighbours,
-            "plan": plan,
-            "route_tags": route_tags or None,
-        },
-        "flow": {"updates": updates},
+    options = {
+        "bandwidth": bandwidth,
+        "neighbours": neighbours,
+        "plan": plan,
+        "route_tags": route_tags or None,
     }
-    named = {
-        kind: name for kind, values in options.items() for name, value in values.items() if value is not None
-    }
+    options = {name: value for name, value in (options | {"updates": updates}).items() if value is not None}
     encoder = Encoder.fit(episodes, known)
-    chosen = (
-        "flow"
-        if own
-        else known.but(head=head or next(iter(named), None)).head or suited_head(episodes, encoder)
-    )
-    for kind, name in named.items():
-        if kind != chosen:
-            raise SurefootError(
-                f"--{name.replace('_', '-')} is a setting of the {kind} head, not of the {chosen} head."
-            )
-    settings = (KernelSettings if chosen == "kernel" else FlowSettings).checked(
-        length=chunk, temperature=temperature, **options[chosen]
-    )
-    if chosen == "kernel":
-        settings = settings.but(neighbours=neighbours or known.neighbours)
-    else:
-        settings = settings.but(pace=known.pace)
-    if chunk is None and known.horizon:
-        settings = settings.but(length=max(settings.length, known.horizon))
-    if horizon is None and known.head not in (None, chosen):  # the preset's horizon is for the preset's head
-        known = known.model_copy(update={"horizon": None})
-
     announce(f"The actions are {encoder.actions.kind}: {encoder.actions.reason}.")
     if unseen := [name for name in episodes.unseen_cameras if name not in own_cameras(head)]:
         announce(f"The policy does not see {', '.join(unseen)}. `inspect` says why.")
+
+    named = next((kind for kind, its in _HEADS.items() if options.keys() & its.model_fields), None)
+    if not (chosen := "own" if own else head or named or known.head):
+        chosen = _suited_head(episodes, encoder, temperature is None and not known.pace, seed, device)
+    if horizon is None and known.head not in (None, chosen):  # the preset's horizon is for the preset's head
+        known = known.model_copy(update={"horizon": None})
+    settings = _settings(str(chosen), options | {"length": chunk, "temperature": temperature}, known, own)
     if isinstance(settings, KernelSettings):
         refuse("is for a head that is trained", weights=weights)
         agent = Agent(encoder, fit_kernel(episodes, encoder, settings, seed), Playing(horizon=1))
     else:
-        agent = _trained(
-            OwnSettings.checked(source=own, updates=updates) if own else settings,
-            encoder,
-            episodes,
-            by_frame,
-            seed,
-            device,
-        )
+        agent = _trained(settings, encoder, known, episodes, by_frame, seed, device)
     steps = known.horizon or advise_on(episodes, agent, seed=seed).horizon
     guard = Guard.of(episodes, encoder.actions)
     return replace(agent, playing=Playing(horizon=steps), fitted_horizon=steps, guard=guard)
 
 
+def _suited_head(episodes: Episodes, encoder: Encoder, may_regress: bool, seed: int, device: str) -> str:
+    if encoder.relations and may_regress:
+        return "mlp"
+    if suits_the_kernel(episodes, encoder):
+        return "kernel"
+    from surefoot.learning.selection import Trials  # only a network waits for PyTorch
+
+    return Trials(episodes, seed, device).head(encoder) if may_regress else "flow"
+
+
+def _settings(head: str, options: dict[str, Any], known: Preset, source: str | None) -> Any:
+    """From the flags, and then from the preset."""
+    kind = OwnSettings if source else _HEADS[head]
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() - kind.model_fields:
+        flag = "chunk" if name == "length" else name.replace("_", "-")
+        owner = next(other for other, its in _HEADS.items() if name in its.model_fields)
+        raise SurefootError(f"--{flag} is a setting of the {owner} head, not of the {head} head.")
+    if source:
+        return kind.checked(source=source, **given)
+    usual = {"neighbours": known.neighbours, "pace": known.pace}
+    usual["length"] = max(kind.model_fields["length"].default, known.horizon or 0)
+    return kind.checked(**{name: usual[name] for name in usual.keys() & kind.model_fields} | given)
+
+
 def _trained(
-    settings: FlowSettings | OwnSettings,
+    settings: FlowSettings | MlpSettings | OwnSettings,
     encoder: Encoder,
+    known: Preset,
     episodes: Episodes,
     weights: Array | None,
     seed: int,
     device: str,
 ) -> Agent:
-    from surefoot.learning.imitation import imitate  # only a network waits for PyTorch
+    from surefoot.learning.imitation import FITTING, imitate
+    from surefoot.learning.selection import UPDATES, Trials
 
+    if isinstance(settings, MlpSettings) and too_few(episodes):
+        settings = settings.but(updates=settings.updates or UPDATES)
+    elif isinstance(settings, MlpSettings):
+        plain = Encoder.fit(episodes, known, relate=False) if encoder.relations else encoder
+        settings, encoder = Trials(episodes, seed, device).tuned(settings, encoder, plain)
+    if isinstance(settings, MlpSettings) and encoder.relations and weights is None:
+        episodes = encoder.relations.without_pauses(episodes)
     policy = new_network(settings, encoder, seed, device)
-    losses = imitate(policy, episodes, seed, weights) if policy.trainable else {}
-    return Agent(encoder, policy.cpu(), Playing(horizon=1), history={"losses": losses})
+    losses = imitate(policy, episodes, FITTING.but(seed=seed), weights) if policy.trainable else {}
+    agent = Agent(encoder, policy.cpu(), Playing(horizon=1), history={"losses": losses})
+    return replace(agent, demonstrations=episodes.sample(KEPT_FRAMES)) if policy.retrained else agent
 
 
 def _refit(start: Agent, episodes: Episodes, weights: Array | None, updates: int | None, seed: int) -> Agent:
-    from surefoot.learning.imitation import imitate
+    from surefoot.learning.imitation import FITTING, imitate
 
     if not start.policy.trainable:
         raise SurefootError("--init-checkpoint needs an agent whose head is trained, such as a flow head.")
     episodes.schema.require_sizes_of(start.layout, episodes.source, "the agent")
     policy = deepcopy(start.policy)
     policy.settings = policy.settings.model_copy(update={"updates": updates})
-    losses = imitate(policy, episodes, seed, weights, fresh=False)
-    return replace(start, policy=policy, forecaster=None, history={"losses": losses})
+    losses = imitate(policy, episodes, FITTING.but(seed=seed), weights, fresh=False)
+    kept = episodes.sample(KEPT_FRAMES) if policy.retrained else None
+    return replace(start, policy=policy, forecaster=None, history={"losses": losses}, demonstrations=kept)
 
 
 def _fit_game(

@@ -133,6 +133,9 @@ def attach(
         agent.layout.require_sizes_of(critic.settings.encoder.layout, "the agent", "the critic")
         if choose:
             playing["candidates"] = agent.playing.candidates_for_a_chooser(playing.get("candidates"))
+        fixed = agent.policy.fitted and agent.policy.deterministic
+        if choose and fixed and playing.get("spread") is None and not agent.playing.spread:
+            playing |= {"spread": ImproveConfig().usual_spread, "spread_on_hardware": False}
     if choose:
         agent = replace(agent, chooser=critic, forecaster=None).but(**playing)
         if agent.policy.deterministic and not agent.playing.spread:
