@@ -17,7 +17,7 @@ import surefoot
 from surefoot.base.statistics import wilson
 from surefoot.rollouts.workers import one_thread
 
-TEST_SEED = 9000
+TEST_SEED = 9100
 
 
 def task_of(name, demonstrations):

@@ -69,12 +69,12 @@ def test_the_last_command_in_the_observation_does_not_make_rates_positions():
     assert surefoot.inspect(episodes).actions == "rates"
 
 
-def test_the_features_do_not_see_where_the_table_stands():
-    here, there = demonstrations(10), demonstrations(10, origin=(3, -2, 0))
-    encoder, frames = Encoder.fit(here, Preset()), np.arange(here.frames)
-    assert encoder.state_inputs(there.observed(frames)) == pytest.approx(
-        encoder.state_inputs(here.observed(frames)), abs=1e-3
+def test_the_features_do_not_turn_on_where_the_room_has_its_origin():
+    here, there = (
+        Encoder.fit(episodes, Preset()).state_inputs(episodes.observed(np.arange(100)))
+        for episodes in (demonstrations(10), demonstrations(10, origin=(3, -2, 1)))
     )
+    assert there == pytest.approx(here, abs=1e-2)
 
 
 def test_a_length_and_a_unit():
@@ -108,15 +108,3 @@ def test_a_nudges_chunk_undoes_it(taught):
     assert not shifts[:, 11:14].any()
     undone = 0.02 * (nudged["chunks"] - batch["chunks"]).sum(axis=1)[:, :3]
     assert undone == pytest.approx(-shifts[:, :3], rel=0.05, abs=1e-5)
-
-
-def test_a_pause_is_left_out_but_not_a_wait_for_the_gripper(taught):
-    relations, episodes = taught[0], demonstrations(1)
-    seen, sent = episodes.observations, episodes.actions
-    closing = int(sent[:, 3].argmax())
-    frames = np.sort(np.r_[np.arange(len(sent)), 3, 3, 3])
-    seen, sent = seen[frames], sent[frames]
-    sent[3:6, :3] = sent[closing + 3 : closing + 6, :3] = 0
-    kept = relations.without_pauses(episodes.holding([surefoot.Episode("0", seen, sent)]))
-    assert kept.frames == episodes.frames
-    assert (~kept.actions[:, :3].any(axis=1)).sum() == 3

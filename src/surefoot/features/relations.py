@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from surefoot.base.types import Array, Settings
-from surefoot.episodes.model import Episode, Episodes
+from surefoot.episodes.model import Episodes
 from surefoot.episodes.observations import PREVIOUS, STATE, Observation
 from surefoot.features.actions import Actions
 from surefoot.features.features import Feature
 from surefoot.features.scene import XYZ, Scene
 
 _LENSES = 1 / 3, 1 / 12  # the widths of the magnified views, in units
-_FAINT = 0.3  # the weight of the hand's speed, which a policy would otherwise merely keep up
+_FAINT = 0.3  # the weight of the hand's speed, and of its place in the room if a goal is observed
 _HELD = 0.25  # units from its place, within which an object goes where the hand goes
 _NUDGE = 0.3  # units, at most
 
@@ -75,30 +75,9 @@ class Relations(Settings):
         for column in (*self.columns.flat, *scene.repeats, *scene.derived):
             units.pop(column, None)
         units |= {column: deviation[column] for column in scene.grippers}
-        units |= dict.fromkeys([] if scene.goals else columns[0][:2], unit)  # the goal is then in the room
+        units |= dict.fromkeys(columns[0][:2], unit / _FAINT if scene.goals else unit)
         units |= {z: unit for *_, z in columns[: 1 + len(scene.objects)]}
         return (*features, *(Feature(columns=[c], point=[mean[c]], unit=u) for c, u in units.items()))
-
-    def without_pauses(self, episodes: Episodes) -> Episodes:
-        """Less the frames in which rates are zero, with no moving gripper or object to wait for."""
-        assert self.scene.commands is not None
-        changes, grippers = np.abs(episodes.observations - episodes.previous), list(self.scene.grippers)
-        speeds = np.linalg.norm(changes[:, self.columns], axis=2)
-        others = np.delete(episodes.actions, self.scene.commands + XYZ, axis=1)
-        busy = (
-            (
-                np.abs(episodes.actions[:, self.scene.commands + XYZ]).max(axis=1) * self.gain
-                > self.speed / 100
-            )
-            | (np.diff(others, axis=0, prepend=others[:1]) != 0).any(axis=1)
-            | (changes[:, grippers] > 0.01 * np.ptp(episodes.observations[:, grippers], axis=0)).any(axis=1)
-            | (speeds.max(axis=1) > 2 * speeds[:, 0] + self.speed / 10)
-            | (episodes.steps == 0)
-        )
-        return episodes.holding(
-            Episode(e.name, e.observations[kept], e.actions[kept]) if self.gain and e.plans is None else e
-            for e, kept in zip(episodes, np.split(busy, np.cumsum(episodes.lengths)[:-1]), strict=True)
-        )
 
     def mirrored(self, batch: Observation, rng: np.random.Generator) -> dict[str, Array]:
         """Each row of a batch as it would be with left and right, or near and far, swapped round the hand."""

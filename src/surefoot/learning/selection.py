@@ -19,6 +19,7 @@ from surefoot.policies.kernel import fit_kernel
 from surefoot.policies.policy import FlowSettings, KernelSettings, MlpSettings, Policy
 
 _CLEARLY = 0.95  # of an error
+_FAR = 0.8  # for giving up the points or their mirror, which help most off the recorded paths
 _HELD_OUT, _JUDGED_FRAMES, _JUDGED_STEPS, _TRIAL_FRAMES = 0.3, 1_500, 8, 50_000
 UPDATES, _SHORTER, _LONGER = 2_000, 5, 3  # a trial has one member, which learns so much sooner
 
@@ -48,18 +49,17 @@ class Trials:
         return "mlp" if self.error(MlpSettings(updates=_LONGER * UPDATES), encoder) > 0.99 * short else rival
 
     def tuned(self, settings: MlpSettings, encoder: Encoder, plain: Encoder) -> tuple[MlpSettings, Encoder]:
-        """Less noise, longer training, no mirror, and the `plain` features, each if it is clearly better."""
-        changes: list[dict[str, Any]] = [
-            {"noise": settings.noise / 3},
-            {"updates": settings.updates or _LONGER * UPDATES},
+        """Less noise, longer training, no mirror, and the `plain` features, each if it is better."""
+        changes: list[tuple[dict[str, Any], float]] = [
+            ({"noise": settings.noise / 3}, _CLEARLY),
+            ({"updates": settings.updates or _LONGER * UPDATES}, _CLEARLY),
+            ({"mirror": not encoder.relations and settings.mirror}, _FAR),
         ]
         settings = settings.but(updates=settings.updates or UPDATES)
-        for change in changes + [{"mirror": False}] * bool(encoder.relations):
-            if self.error(other := settings.but(**change), encoder) < _CLEARLY * self.error(
-                settings, encoder
-            ):
+        for change, share in changes:
+            if self.error(other := settings.but(**change), encoder) < share * self.error(settings, encoder):
                 settings = other
-        better = self.error(settings, plain) < _CLEARLY * self.error(settings, encoder)
+        better = self.error(settings, plain) < _FAR * self.error(settings, encoder)
         return settings, plain if better else encoder
 
     def _error(self, settings: FlowSettings | KernelSettings | MlpSettings, encoder: Encoder) -> float:

@@ -149,8 +149,6 @@ def _trained(
     elif isinstance(settings, MlpSettings):
         plain = Encoder.fit(episodes, known, relate=False) if encoder.relations else encoder
         settings, encoder = Trials(episodes, seed, device).tuned(settings, encoder, plain)
-    if isinstance(settings, MlpSettings) and encoder.relations and weights is None:
-        episodes = encoder.relations.without_pauses(episodes)
     policy = new_network(settings, encoder, seed, device)
     losses = imitate(policy, episodes, FITTING.but(seed=seed), weights) if policy.trainable else {}
     agent = Agent(encoder, policy.cpu(), Playing(horizon=1), history={"losses": losses})
