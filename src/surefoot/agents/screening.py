@@ -38,8 +38,10 @@ class Screen:
         self._reach = np.where(
             self._posed, max(_JOINT_REACH * largest, half_turn), _REACH * self._sizes.max() or np.inf
         )
-        self.leaps = np.full(len(names), np.inf, np.float32)  # a smaller step needs no check
-        self.leaps[self._columns] = np.maximum(self._sizes / 4, 1e-3 * self._sizes.max())
+        # A column's step needs no check if it is under the first, or lands between the others.
+        self.leaps = np.full((3, len(names)), np.inf, np.float32)
+        self.leaps[0, self._columns] = np.maximum(self._sizes / 4, 1e-3 * self._sizes.max())
+        self.leaps[1], self.leaps[2, self._columns] = max(guard.least) / _SMALL, self._reach
 
     def faults(self, observations: Array, previous: Array | None, keys: Sizes = ()) -> dict[int, str]:
         """Why each row that is refused cannot be this robot's. `keys` were laid end to end to make them."""

@@ -67,12 +67,13 @@ def require_own(guard: Guard, layout: Schema, raw: Any) -> None:
 
 @compiled
 def _leaping(now: Array, before: Array, leaps: Array, live: Array) -> Array:
-    """The live rows in which some column leapt. In NumPy it adds 7 % to every `agent.act`."""
+    """The live rows in which some column leapt to an odd size. In NumPy it adds 7 % to every `agent.act`."""
     rows, count = np.empty(len(now), np.int64), 0
     for row in range(len(now)):
         leapt = False
-        for column in range(len(leaps)):
-            leapt |= abs(now[row, column] - before[row, column]) > leaps[column]
+        for column in range(leaps.shape[1]):
+            odd = not leaps[1, column] < abs(now[row, column]) <= leaps[2, column]
+            leapt |= odd and abs(now[row, column] - before[row, column]) > leaps[0, column]
         rows[count] = row
         count += leapt and live[row]
     return rows[:count]
