@@ -36,12 +36,12 @@ def advise(
         raise SurefootError(f"The latency must be 0 seconds or more (got {latency}).")
     episodes = demonstrations(as_episodes(data))
     if agent is None:
-        chunk = round((episodes.schema.fps or 0) * max(_DEFAULT_CHUNK_SECONDS, latency))
         if episodes.frames > _STAND_IN_FRAMES:
             announce(f"The stand-in policy is fitted to {_STAND_IN_FRAMES:,} of {episodes.frames:,} frames.")
             episodes = episodes.sample(_STAND_IN_FRAMES)
         related = Encoder.fit(episodes, Preset()).relations  # a kernel would take its gaps for forks
         brief: dict[str, Any] = {"head": "mlp", "updates": 300} if related else {"head": "kernel"}
+        chunk = round((episodes.schema.fps or 0) * max(0 if related else _DEFAULT_CHUNK_SECONDS, latency))
         agent = fit(episodes, horizon=1, chunk=min(max(chunk + 1, _LEAST_CHUNK), 200), seed=seed, **brief)
     agent = shown(as_agent(agent, device), episodes)
     played = None if rollouts is None else as_episodes(rollouts)
