@@ -81,7 +81,8 @@ def test_a_renderer_that_disturbs_its_simulator_still_shows_what_was_played(monk
 
 
 def test_a_folders_own_report_takes_less_time_than_its_run(agent, tmp_path, monkeypatch):
-    monkeypatch.setattr("surefoot.workflows.reporting.age", lambda: 0.0, raising=False)
+    monkeypatch.delenv("SUREFOOT_RENDER_SECONDS")
+    monkeypatch.setattr("surefoot.workflows.reporting.age", lambda: 0.5)
     agent.save(tmp_path / "agent")
     assert PICTURE not in surefoot.report(play(), tmp_path / "agent/report.html").read_text()
 
