@@ -45,7 +45,8 @@ class Relations(Settings):
         ends = points[episodes.remaining == 1][done if done.any() else ~done]
         for i in range(carried, len(columns)):
             gaps = np.median(ends[:, [i]] - ends[:, :carried], axis=0)
-            nearest = min(range(carried > 1, carried), key=lambda j, gaps=gaps: np.linalg.norm(gaps[j]))  # type: ignore[misc]
+            first = 1 if scene.objects else 0  # the hand reaches a goal only where there is no object
+            nearest = first + np.linalg.norm(gaps[first:], axis=1).argmin()
             settled[i] = settled[nearest] + gaps[nearest]
         spread = np.mean([(points[:, i] - points[:, j]).var(axis=0) for i, j in _pairs(scene)])
         sent = episodes.actions[:, scene.commands + XYZ]

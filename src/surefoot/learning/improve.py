@@ -21,6 +21,8 @@ was given. Either way, it gets a forecaster from its own episodes.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -224,7 +226,7 @@ def _next_policy(history: list[Round], config: ImproveConfig, device: str, last:
 
 
 def _together(rounds: list[Round]) -> Episodes:
-    return sum((each.played for each in rounds[1:]), rounds[0].played)
+    return reduce(add, (each.played for each in rounds))
 
 
 def _offers_a_choice(agent: Agent, config: ImproveConfig) -> bool:
@@ -250,7 +252,7 @@ def _next_player(history: list[Round], config: ImproveConfig, device: str, last:
         steps=config.training.steps or steps, seed=config.training.seed + len(history)
     )
     learner = replace(learner, chooser=latest.agent.chooser)
-    learner = teach(learner, sum(taught[1:], taught[0]), config.but(training=training), device)
+    learner = teach(learner, reduce(add, taught), config.but(training=training), device)
     if learner.playing.spread and not last:
         return "exploring", learner.but(epsilon=config.epsilon)
     return "choosing", learner
@@ -317,7 +319,7 @@ def keep(history: list[Round], config: ImproveConfig) -> tuple[Round, Episodes]:
     for candidate in (r for r in reversed(history) if r.plays == "choosing"):
         if any(succeeds_more(other, candidate.played) for other in greedy):
             continue
-        pool = sum(greedy[1:], greedy[0])
+        pool = reduce(add, greedy)
         for shown_by in [candidate.played] + [pool] * bool(candidate.success_rate >= pool.succeeded.mean()):
             if gains_on(shown_by, first.played, config):
                 return candidate, shown_by

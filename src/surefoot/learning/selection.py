@@ -28,7 +28,8 @@ class Trials:
     """At least two episodes are needed."""
 
     def __init__(self, episodes: Episodes, seed: int, device: str) -> None:
-        episodes = episodes.sample(_TRIAL_FRAMES) if len(episodes.sample(_TRIAL_FRAMES)) > 1 else episodes
+        sample = episodes.sample(_TRIAL_FRAMES)
+        episodes = sample if len(sample) > 1 else episodes
         order, cut = generator(seed, "trials").permutation(len(episodes)), int(_HELD_OUT * len(episodes)) or 1
         self._held, self._rest = (
             episodes.holding(episodes[i] for i in part) for part in np.split(order, [cut])
